@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from results.errors import Refused
 
@@ -82,10 +81,12 @@ def _base_url(model: str, variable: str, environ: Mapping[str, str], default: st
 
 
 def _is_plain_url(url: str) -> bool:
+    from yarl import URL  # the parser that the calls go through
+
     try:
-        parts = urlsplit(url)
-        has_address = bool(parts.hostname) and parts.port != 0
+        parts = URL(url)
+        host = (parts.host or "").encode("idna")  # as the resolver will, which refuses "a..b"
     except ValueError:
         return False
-    extras = "@" in parts.netloc or re.search(r"[?#\s]", url)
-    return parts.scheme in ("http", "https") and has_address and not extras
+    extras = parts.user or parts.password or re.search(r"[?#\s]", url)
+    return parts.scheme in ("http", "https") and bool(host and parts.port) and not extras

@@ -54,7 +54,7 @@ class Relay:
         except BrokenReply as error:
             broken = error
         except aiohttp.ClientError as error:
-            detail = self._upstream.one_line(str(error) or type(error).__name__)
+            detail = self._upstream.describe(error)
             broken = BrokenReply(f"The connection to the provider failed: {detail}")
         except TimeoutError:
             limit = self._upstream.silence_limit_seconds
@@ -83,10 +83,9 @@ class Relay:
         if not answer.ok:
             reply.error = received.decode(errors="replace")
         elif self._route.kind != "lookup":
+            masked = self._upstream.mask(bytes(received), is_error=False)
             with suppress(msgspec.DecodeError):
-                self._route.format.read_body(
-                    self._upstream.mask(bytes(received), is_error=False), reply
-                )
+                self._route.format.read_body(masked, reply)
             if not reply.whole and not reply.error:
                 raise BrokenReply("The provider's reply is not in the format that was asked for.")
         body = self._upstream.mask(bytes(received), is_error=reply.error is not None)

@@ -1,5 +1,6 @@
 """The way to one provider, and the only place that holds its key."""
 
+import re
 from collections.abc import Mapping
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,6 +18,8 @@ MOST_MESSAGE_CHARACTERS = 300
 SHORTEST_KEY_IN_ERRORS = 6
 SHORTEST_KEY_IN_ANSWERS = 16
 MASK = b"[provider key]"
+
+_ADDRESS = re.compile(r"(url=\W)?\w+://\S+")
 
 
 class Upstream:
@@ -62,10 +65,18 @@ class Upstream:
         printable = (c if c.isprintable() else " " for c in masked[:MOST_MESSAGE_CHARACTERS])
         return " ".join("".join(printable).split())
 
+    def describe(self, error: aiohttp.ClientError) -> str:
+        """Without addresses: an outbound proxy's holds its login, and a gateway's can be secret."""
+        if isinstance(error, aiohttp.InvalidURL | aiohttp.NonHttpUrlClientError):
+            return "HTTPS_PROXY or HTTP_PROXY is not a valid address"
+        return self.one_line(_ADDRESS.sub("[address]", str(error)) or type(error).__name__)
+
 
 def _outbound_proxy(url: URL) -> str | None:
     """HTTPS_PROXY and its kin, read once: aiohttp's `trust_env` would read them for each call."""
     host = url.host or ""
     if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host):
         return None
-    return getproxies().get(url.scheme)
+    proxy = getproxies().get(url.scheme)
+    # Other programs take a bare `host:port` too.
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -1,3 +1,4 @@
+import socket
 from itertools import pairwise
 
 import pytest
@@ -58,6 +59,53 @@ def test_a_key_in_an_answer_goes_no_further(agent, server):
     for stream in (True, False):
         assert server.key.encode() not in agent.call(stream=stream).data
     assert server.key not in repr(agent.close())
+
+
+@pytest.fixture
+def listener(monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        listening.settimeout(30)
+        yield listening
+
+
+def answered_by(listener, agent, answer):
+    """What the listener received, and what the agent and the record were then told."""
+    connection = agent.send(*request_for("chat"))
+    with listener.accept()[0] as accepted:
+        received = accepted.recv(65536)
+        accepted.sendall(answer)
+        return received, f"{connection.getresponse().read()} {agent.close()}"
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_an_outbound_proxys_login_goes_to_it_alone(new_agent, listener, monkeypatch, scheme):
+    monkeypatch.setenv("https_proxy", f"{scheme}me:sesame@127.0.0.1:{listener.getsockname()[1]}")
+    agent = new_agent(environ={"ACME_BASE_URL": "https://provider.test"})
+
+    received, told = answered_by(listener, agent, b"HTTP/1.1 407 Log in first\r\n\r\n")
+
+    assert received.startswith(b"CONNECT provider.test:443")
+    assert b"Basic bWU6c2VzYW1l" in received
+    assert "Log in first" in told
+    assert "sesame" not in told
+
+
+def test_an_outbound_proxy_that_is_no_address_is_named_and_not_quoted(
+    new_agent, listener, monkeypatch
+):
+    monkeypatch.setenv("https_proxy", "http://me:open sesame@127.0.0.1:port")
+    told = new_agent(environ={"ACME_BASE_URL": "https://provider.test"}).call().data
+    assert b"HTTPS_PROXY or HTTP_PROXY is not a valid address" in told
+    assert b"sesame" not in told
+
+
+def test_a_gateways_path_stays_out_of_a_connections_error(new_agent, listener):
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/sesame"
+    _, told = answered_by(listener, new_agent(environ={"ACME_BASE_URL": url}), b"not HTTP\r\n\r\n")
+    assert "The connection to the provider failed" in told
+    assert "sesame" not in told
 
 
 def test_a_placeholder_key_does_not_damage_answers(new_agent, server):

@@ -6,6 +6,8 @@ from runs.proxy.prices import Prices
 from runs.proxy.providers import provider_for
 
 MILLION_EACH = Usage(input=10**6, cache_read=10**6, cache_write=10**6, output=10**6)
+UNUSABLE_URLS = ["example.com", "http://me:secret@example.com", "http://a?k=1", "http://a:b"]
+UNUSABLE_URLS += ["http://a:0", "http://example..com", "http://example.com\\v1", "http://[::1]x"]
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def test_a_model_names_its_provider_and_key(model, variable, name, model_id):
         ("acme/big-1", {"ACME_API_KEY": "secret"}, "ACME_BASE_URL is not set"),
         *[
             ("acme/big-1", {"ACME_API_KEY": "secret", "ACME_BASE_URL": url}, "ACME_BASE_URL is not")
-            for url in ("example.com", "http://me:secret@example.com", "http://a:b", "http://a?k=1")
+            for url in UNUSABLE_URLS
         ],
     ],
 )
