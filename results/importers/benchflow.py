@@ -9,7 +9,7 @@ from typing import Literal
 
 from results.formatting import plural
 from results.importers.assembly import Group, Job, assemble
-from results.importers.benchflow_attempts import Attempt, trial_of
+from results.importers.benchflow_attempts import REGRADE, Attempt, trial_of
 from results.importers.benchflow_files import Card, Config, Summary, TaskSource
 from results.importers.decoding import load_if_present, timestamp
 from results.importers.headlines import headline
@@ -65,6 +65,7 @@ def _attempts_beneath(folder: Entry, depth: int) -> tuple[Path, ...]:
 @dataclass
 class _JobFolder:
     summary: Summary
+    card: Card
     attempts: list[Attempt]
     unfinished_trials: int
 
@@ -75,13 +76,13 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
         by_job[folder if folder == source.path else folder.parent].append(folder)
     jobs = [_read_job(path, folders) for path, folders in by_job.items()]
     attempts = [attempt for job in jobs for attempt in job.attempts]
-    names = (name for attempt in attempts for name in attempt.result.rewards or {})
+    names = (name for attempt in attempts for name in attempt.scorers)
     scorer = choose_scorer(names, options, source.path, usual="reward") or "reward"
     rewards = (attempt.reward(scorer) for attempt in attempts)
     mark = pass_mark(rewards, options, source.path, partial_fails=True)
     _share_configs(attempts)
     groups = [group for job in jobs for group in _groups(job, scorer, mark)]
-    printed = _headline(jobs)
+    printed = None if scorer == REGRADE else _headline(jobs)
     for group in groups:
         if any(job.summary.agent in (None, group.setting.agent) for job in jobs):
             group.headline = printed
@@ -94,15 +95,21 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
         unfinished_trials=sum(job.unfinished_trials for job in jobs),
         concurrency=jobs[0].summary.concurrency,
         cost_source="list_prices",
-        warnings=_regrade_warnings(attempts),
+        warnings=[] if scorer == REGRADE else _regrade_warnings(attempts),
     )
     return assemble(run, groups, options)
 
 
 def _regrade_warnings(attempts: list[Attempt]) -> list[str]:
-    regraded = sum((attempt.folder / "regrade.json").exists() for attempt in attempts)
-    text = f"The source regraded {plural(regraded, 'attempt')}. The first verdicts count here."
-    return [text] if regraded else []
+    regraded = [attempt for attempt in attempts if attempt.regrade]
+    if not regraded:
+        return []
+    changed = sum(attempt.outcome(REGRADE) is not attempt.outcome() for attempt in regraded)
+    return [
+        f"The source regraded {plural(len(regraded), 'attempt')}, which changed "
+        f"{plural(changed, 'verdict')}. The first verdicts count here, as they do in its own "
+        f"score; --scorer {REGRADE} reads the new ones."
+    ]
 
 
 def _read_job(path: Path, folders: list[Path]) -> _JobFolder:
@@ -112,10 +119,10 @@ def _read_job(path: Path, folders: list[Path]) -> _JobFolder:
     finished = {a.result.task_name for a in attempts if a.decision.decision != "retried"}
     begun = {attempt.result.task_name for attempt in attempts}
     begun |= {folder.name.rpartition("__")[0] for folder in folders if not has_result(folder)}
-    on_card = load_if_present(path / "run-card.json", Card).tasks.count
-    planned = max(len(begun), summary.total, summary.planned or 0, on_card)
+    card = load_if_present(path / "run-card.json", Card)
+    planned = max(len(begun), summary.total, summary.planned or 0, card.tasks.count)
     attempts = [attempt for attempt in attempts if attempt.result.task_name in finished]
-    return _JobFolder(summary, attempts, planned - len(finished))
+    return _JobFolder(summary, card, attempts, planned - len(finished))
 
 
 def _share_configs(attempts: list[Attempt]) -> None:
@@ -133,18 +140,22 @@ def _share_configs(attempts: list[Attempt]) -> None:
 
 def _groups(job: _JobFolder, scorer: str, mark: float | None) -> list[Group]:
     trials = defaultdict(list)
-    for attempt in job.attempts:
+    for attempt in sorted(job.attempts, key=lambda attempt: attempt.order):
         trials[attempt.result.task_name, repr(_setting(attempt))].append(attempt)
-    return [
-        Group(
-            replace(
-                _setting(tries[0]), scorer=None if scorer == "reward" else scorer, pass_at=mark
-            ),
-            [trial_of(tries, scorer, mark)],
-            _dataset(job),
+    dataset = _dataset(job)
+    groups = []
+    for attempts in trials.values():
+        last = attempts[-1]
+        setting = replace(
+            _setting(last),
+            agent_version=last.agent_version,
+            served_model=last.served_model,
+            extra_instruction=WITHHELD if job.card.extra_instruction else None,
+            scorer=None if scorer == "reward" else scorer,
+            pass_at=mark,
         )
-        for tries in trials.values()
-    ]
+        groups.append(Group(setting, [trial_of(attempts, scorer, mark)], dataset))
+    return groups
 
 
 def _dataset(job: _JobFolder) -> str | None:
@@ -154,13 +165,13 @@ def _dataset(job: _JobFolder) -> str | None:
 
 
 def _setting(attempt: Attempt) -> Setting:
+    """What was asked for, and so is the same for all attempts at one trial."""
     result, config = attempt.result, attempt.config or Config()
     efforts = (config.reasoning_effort, *map((config.agent_env or {}).get, _EFFORT_VARIABLES))
     loop = result.loop.strategy if result.loop else None
+    skills = result.skill_mode
     changes = {
-        "skill_mode": None
-        if result.skill_mode in ("no-skill", "with-skill")
-        else result.skill_mode,
+        "skill_mode": None if skills in ("no-skill", "with-skill") else skills,
         "loop": None if loop == "single-shot" or loop in _LOOPS else loop,
         "task_config": WITHHELD if config.config_override else None,
     }
@@ -174,7 +185,7 @@ def _setting(attempt: Attempt) -> Setting:
         sandbox_user=config.sandbox_user,
         loop_strategy=_LOOPS.get(loop),
         # Without skills is BenchFlow's default, and so a plain score.
-        skill_mode="with-skills" if result.skill_mode == "with-skill" else None,
+        skill_mode="with-skills" if skills == "with-skill" else None,
         config_override=public_options(changes),
         runner=f"{NAME} {config.benchflow_version or ''}".strip(),
     )

@@ -7,7 +7,17 @@ import msgspec
 
 from results.importers import usage
 from results.importers.benchflow_calls import model_calls
-from results.importers.benchflow_files import AgentOutcome, AgentResult, Config, Decision, Result
+from results.importers.benchflow_files import (
+    AgentOutcome,
+    AgentResult,
+    Config,
+    Decision,
+    HarnessVersions,
+    Regrade,
+    Regrades,
+    Result,
+    SettingsSent,
+)
 from results.importers.decoding import (
     Score,
     convert,
@@ -21,6 +31,8 @@ from results.importers.rewards import outcome_of
 from results.importers.transcripts import MAX_TRAJECTORY_BYTES, attach_atif, attach_log
 from results.importers.trial_folders import RESULT
 from results.records.trials import Artifact, EndedBy, Ending, Flag, Outcome, TrialRecord
+
+REGRADE = "regrade"  # the scorer that reads regrade.json
 
 _PROVIDER = (Ending.PROVIDER_ERROR, EndedBy.PROVIDER)
 _SANDBOX = (Ending.SANDBOX_ERROR, EndedBy.HARNESS)
@@ -52,15 +64,18 @@ class Attempt:
     result: Result
     config: Config | None
     decision: Decision
+    regrade: Regrade | None  # the latest that was completed
 
     @classmethod
     def read(cls, folder: Path) -> "Attempt":
         config = folder / "config.json"
+        regrades = load_if_present(folder / "regrade.json", Regrades).regrades
         return cls(
             folder,
             load(folder / RESULT, Result),
             load(config, Config) if config.exists() else None,
             load_if_present(folder / "attempt-decision.json", Decision),
+            next((each for each in reversed(regrades) if each.status == "complete"), None),
         )
 
     @property
@@ -84,7 +99,26 @@ class Attempt:
     def wall_seconds(self) -> float | None:
         return self.result.timing.agent_execution if self.result.timing else None
 
+    @property
+    def agent_version(self) -> str | None:
+        versions = self.result.harness_versions or HarnessVersions()
+        packages = filter(None, (versions.cli, versions.adapter, versions.engine))
+        return next((package.version for package in packages if package.version), None)
+
+    @property
+    def served_model(self) -> str | None:
+        """The model that answered most of the main calls."""
+        served = (self.result.settings_sent or SettingsSent()).models_served or {}
+        return max(served, key=served.__getitem__, default=None)
+
+    @property
+    def scorers(self) -> list[str]:
+        names = list(self.result.rewards or {})
+        return [*names, REGRADE] if self.regrade else names
+
     def reward(self, scorer: str) -> float | None:
+        if scorer == REGRADE:
+            return self.regrade.new_reward if self.regrade else None
         if self.result.scoring and self.result.scoring.status != "complete":
             return None
         value = (self.result.rewards or {}).get(scorer)
@@ -99,8 +133,8 @@ class Attempt:
 
 
 def trial_of(attempts: list[Attempt], scorer: str, mark: float | None) -> TrialRecord:
-    """The last attempt counts, and all of them are paid for."""
-    *earlier, last = sorted(attempts, key=lambda attempt: attempt.order)
+    """The last attempt counts, and all of them are paid for. They are given in order."""
+    *earlier, last = attempts
     result, outcome = last.result, last.outcome(scorer, mark)
     ending, ended_by = _ending(result)
     trial = TrialRecord(
@@ -119,7 +153,8 @@ def trial_of(attempts: list[Attempt], scorer: str, mark: float | None) -> TrialR
         flags=_flags(result),
         cause=one_line(result.error or result.verifier_error or ""),
     )
-    _attach_logs(trial, last.folder)
+    graded_in = f"regrade/{last.regrade.id}/" if scorer == REGRADE and last.regrade else ""
+    _attach_logs(trial, last.folder, graded_in)
     return trial
 
 
@@ -129,8 +164,14 @@ def _ending(result: Result) -> tuple[Ending | None, EndedBy]:
     else:
         ending = Ending.FINISHED
         ended_by = EndedBy.VERIFIER if result.verifier_error else EndedBy.NOT_RECORDED
-    truncated = result.agent_outcome and result.agent_outcome.truncated
-    return Ending.TRUNCATED if truncated else ending, ended_by
+    outcome = result.agent_outcome or AgentOutcome()
+    if result.trial_budget and result.trial_budget.stopped_by:
+        ending = Ending.TRIAL_BUDGET
+    elif outcome.status == "refusal":
+        ending = Ending.MODEL_REFUSAL
+    elif outcome.truncated:
+        ending = Ending.TRUNCATED
+    return ending, ended_by
 
 
 def _flags(result: Result) -> tuple[Flag, ...]:
@@ -142,9 +183,10 @@ def _flags(result: Result) -> tuple[Flag, ...]:
     return tuple(flag for flag, holds in raised.items() if holds)
 
 
-def _attach_logs(trial: TrialRecord, folder: Path) -> None:
+def _attach_logs(trial: TrialRecord, folder: Path, graded_in: str) -> None:
     with Attachments(folder) as files:
-        attach_log(trial, Artifact.VERIFIER_OUTPUT, files.read("verifier/test-stdout.txt"))
+        tests_output = files.read(f"{graded_in}verifier/test-stdout.txt")
+        attach_log(trial, Artifact.VERIFIER_OUTPUT, tests_output)
         attach_log(trial, Artifact.AGENT_OUTPUT, files.read("trajectory/acp_trajectory.jsonl"))
         attach_atif(trial, files, ("trainer/atif.json", "agent/trajectory.json"))
         exchanges = files.read("trajectory/llm_trajectory.jsonl", MAX_TRAJECTORY_BYTES)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from results.importers.decoding import Amount, Count, Index, Name
+from results.importers.decoding import Amount, Count, Index, Name, Score
 
 
 class AgentResult(Struct):
@@ -17,8 +17,27 @@ class AgentResult(Struct):
 
 
 class AgentOutcome(Struct):
+    status: str | None = None
     truncated: bool | None = None
     http_status_counts: dict[str, int] | None = None
+
+
+class TrialBudget(Struct):
+    stopped_by: str | None = None
+
+
+class Package(Struct):
+    version: str | None = None
+
+
+class HarnessVersions(Struct):
+    cli: Package | None = None
+    adapter: Package | None = None
+    engine: Package | None = None
+
+
+class SettingsSent(Struct):
+    models_served: dict[str, Count] | None = None  # main calls by model
 
 
 class Scoring(Struct):
@@ -52,6 +71,9 @@ class Result(Struct):
     source: TaskSource | None = None
     agent_result: AgentResult | None = None
     agent_outcome: AgentOutcome | None = None
+    trial_budget: TrialBudget | None = None
+    harness_versions: HarnessVersions | None = None
+    settings_sent: SettingsSent | None = None
     error: str | None = None
     error_category: str | None = None
     verifier_error: str | None = None
@@ -77,6 +99,18 @@ class Decision(Struct):
     sequence: Index = 0
 
 
+class Regrade(Struct):
+    """A later grading of the same work. BenchFlow's own score stays as it was."""
+
+    id: str
+    status: str | None = None
+    new_reward: Score | None = None
+
+
+class Regrades(Struct):
+    regrades: list[Regrade] = []  # oldest first
+
+
 class Summary(Struct):
     job_name: str | None = None
     agent: str | None = None
@@ -99,3 +133,4 @@ class CardTasks(Struct):
 
 class Card(Struct):
     tasks: CardTasks = field(default_factory=CardTasks)
+    extra_instruction: bool = False

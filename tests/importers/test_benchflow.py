@@ -1,6 +1,8 @@
 import json
 
-from results.records.trials import Artifact, EndedBy, Flag
+import pytest
+
+from results.records.trials import Artifact, EndedBy, Ending, Flag
 from tests.importers.jobs import (
     benchflow_attempt,
     lines,
@@ -121,10 +123,81 @@ def test_model_calls_come_along_without_their_text(tmp_path):
     assert trial.flags == (Flag.RATE_LIMITED,)
 
 
-def test_a_regrade_is_reported_and_changes_no_verdict(tmp_path):
-    write(benchflow_attempt(tmp_path, "a", 0, minute=1) / "regrade.json", {"reward": 1})
+@pytest.fixture
+def regraded(tmp_path):
+    def regrade(folder, *blocks):
+        listed = [
+            {"id": f"r{n}", "status": status, "new_reward": reward}
+            for n, (status, reward) in enumerate(blocks)
+        ]
+        write(folder / "regrade.json", {"regrades": listed})
+        return folder
 
-    record = read_one(tmp_path)
+    fixed = regrade(
+        benchflow_attempt(tmp_path, "a", 0), ("complete", 0), ("complete", 1), ("failed", None)
+    )
+    write(fixed / "verifier/test-stdout.txt", "1 failed")
+    write(fixed / "regrade/r1/verifier/test-stdout.txt", "1 passed")
+    regrade(benchflow_attempt(tmp_path, "b", 0), ("complete", 0))
+    regrade(benchflow_attempt(tmp_path, "c", 1), ("interrupted", None))
+    write(tmp_path / "summary.json", {"total": 3, "score": "33.3%"})
+    return tmp_path
 
-    assert outcomes(record) == "f"
-    assert warned(record, "regraded 1 attempt")
+
+def test_a_regrade_leaves_the_first_verdicts_as_it_does_in_benchflow(regraded):
+    record = read_one(regraded)
+
+    assert (outcomes(record), record.context.origin.headline.agrees) == ("ffp", True)
+    assert warned(record, "regraded 2 attempts, which changed 1 verdict.")
+
+
+def test_the_latest_completed_regrade_is_a_scorer_that_never_mixes_in_first_verdicts(regraded):
+    record = read_one(regraded, scorer="regrade")
+
+    assert (outcomes(record), record.context.setting.scorer) == ("pfu", "regrade")
+    assert record.trials[0].artifacts[Artifact.VERIFIER_OUTPUT] == b"1 passed"
+    assert (record.context.origin.headline, record.context.warnings) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("values", "ending"),
+    [
+        ({"agent_outcome": {"status": "refusal"}}, Ending.MODEL_REFUSAL),
+        ({"agent_outcome": {"status": "unknown", "truncated": True}}, Ending.TRUNCATED),
+        ({"trial_budget": {"stopped_by": "turns"}}, Ending.TRIAL_BUDGET),
+        ({"trial_budget": {"stopped_by": None}}, Ending.FINISHED),
+    ],
+)
+def test_a_graded_trial_keeps_how_its_agent_ended(tmp_path, values, ending):
+    benchflow_attempt(tmp_path, "a", 0, **values)
+
+    [trial] = read_one(tmp_path).trials
+
+    assert (trial.outcome, trial.ending) == ("failed", ending)
+
+
+@pytest.mark.parametrize(("version", "served"), [("2.0", "m-1a"), ("1.0", "m-1b")])
+def test_agent_versions_and_served_models_are_never_pooled(tmp_path, version, served):
+    def ran(version, served):
+        return {
+            "harness_versions": {"adapter": {"version": "0.1"}, "cli": {"version": version}},
+            "settings_sent": {"models_served": {"small": 1, served: 9}},
+        }
+
+    benchflow_attempt(tmp_path, "a", None, error="x", error_category="install_failure")
+    benchflow_attempt(tmp_path, "a", 1, minute=1, **ran("1.0", "m-1a"))
+    benchflow_attempt(tmp_path, "b", 0, **ran(version, served))
+
+    found = [
+        (each.context.setting.agent_version, each.context.setting.served_model, outcomes(each))
+        for each in read(tmp_path)
+    ]
+
+    assert found == [("1.0", "m-1a", "p"), (version, served, "f")]
+
+
+def test_an_extra_instruction_on_the_card_is_not_a_plain_score(tmp_path):
+    benchflow_attempt(tmp_path, "a", 1)
+    write(tmp_path / "run-card.json", {"run_card": 1, "extra_instruction": True})
+
+    assert read_one(tmp_path).context.setting.alterations == ["--extra-instruction"]
