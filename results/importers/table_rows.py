@@ -76,7 +76,7 @@ def csv_rows(text: str, separator: str, path: Path) -> dict[str, Row]:
         # Tables that were joined end to end repeat their header.
         if any(record) and not ("task" in map(str.lower, record) and _columns(record) == columns)
     }
-    cells = {place: row for place, row in cells.items() if not _is_total(row)}
+    cells = _without_totals(cells, path)
     numbers = (row.get(name, "") for row in cells.values() for name in _NUMBERS)
     mark = spreadsheet.decimal_mark(numbers, separator)
     return {place: _row(row, mark, f"{path}, {place}") for place, row in cells.items()}
@@ -130,8 +130,18 @@ def _by_column(record: list[str], columns: list[str], where: str) -> dict[str, s
     return {name: cell for name, cell in cells.items() if name in Row.__struct_fields__}
 
 
-def _is_total(cells: dict[str, str]) -> bool:
-    return cells.get("agent") == "" and column_name(cells["task"]) in _TOTALS
+def _without_totals(rows: dict[str, dict[str, str]], path: Path) -> dict[str, dict[str, str]]:
+    """Only its lack of an agent tells a row of totals from a task named `sum` or `mean`."""
+    like_totals = {place for place, row in rows.items() if column_name(row["task"]) in _TOTALS}
+    if any(row.get("agent") for row in rows.values()):
+        totals = {place for place in like_totals if not rows[place].get("agent")}
+        return {place: row for place, row in rows.items() if place not in totals}
+    if (last := next(reversed(rows), None)) in like_totals:
+        raise Refused(
+            f"{path}, {last}: {rows[last]['task']!r} could be a task or a row of totals.",
+            "delete a row of totals; for a task, add a column that names the agent",
+        )
+    return rows
 
 
 def _row(cells: dict[str, str], mark: str | None, where: str) -> Row:

@@ -141,3 +141,15 @@ def test_a_value_in_a_legacy_code_page_is_refused_for_its_encoding(tmp_path, row
 def test_excels_words_in_other_alphabets_are_read(tmp_path, true, false):
     (tmp_path / "t.csv").write_bytes(f"task;agent;passed\na;x;{true}\nb;x;{false}\n".encode())
     assert [trial.outcome for trial in read_one(tmp_path / "t.csv").trials] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize("columns", ["task,passed", "task,passed,agent"])
+def test_without_agents_a_task_is_not_taken_for_totals_nor_totals_for_a_task(table, columns):
+    content = f"{columns}\nmean,1,\nsort,0,\n"
+
+    assert outcomes(read_one(table(content), agent="x")) == "pf"
+    assert "row 4: 'Total' could be a task" in refusal(table(content + "Total,1,"), agent="x")
+
+
+def test_a_task_that_is_named_like_a_total_counts_where_it_has_an_agent(table):
+    assert outcomes(read_one(table("task,agent,passed\nsort,x,0\nsum,x,1\n"))) == "fp"
