@@ -24,6 +24,8 @@ Score = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
 Name = Annotated[str, Meta(min_length=1)]
 
 REPAIR = "correct the file, or get a fresh copy from the harness that wrote it"
+# What PyYAML lets through, beside its own errors, for a value that belies its tag: `!!bool 7`.
+YAML_VALUE_ERRORS = (ValueError, LookupError, AttributeError, RecursionError)
 
 
 class NotJson(Refused):

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from msgspec.structs import asdict
 
+from results.formatting import plural
 from results.importers import usage
 from results.importers.assembly import Group, Job, assemble
 from results.importers.decoding import (
@@ -92,7 +93,9 @@ def _read_job(
     ]
     warnings = []
     if retries := result.stats.n_retries:
-        warnings.append(f"Harbor made {retries:,} retries, whose cost it did not keep.")
+        warnings.append(
+            f"Harbor made {plural(retries, 'retry', 'retries')}, whose cost it did not keep."
+        )
     job = Job(
         path=path,
         format=NAME,

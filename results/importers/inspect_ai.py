@@ -22,7 +22,7 @@ from results.importers.transcripts import (
     Content,
     attach_log,
     attach_transcript,
-    text_of,
+    content_text,
     tool_call,
 )
 from results.records.calls import Message
@@ -159,7 +159,7 @@ def _messages(sample: Sample) -> Iterator[Message]:
     except (msgspec.ValidationError, UnicodeError):
         return
     for message in messages:
-        text = text_of(message.content)
+        text = content_text(message.content)
         if message.role == "tool":
             yield Message(role="tool_result", text=text, tool=message.function)
         else:

@@ -1,8 +1,8 @@
 """Inspect's score values as numbers, and the headline that they should give."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from statistics import fmean, median
 
 from results.errors import Refused
@@ -12,7 +12,7 @@ from results.importers.inspect_files import Figures, Log, Sample
 from results.records.result_sets import SourceHeadline
 
 _VERDICTS = {"c": 1.0, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
-_PARTIAL = {"p": 0.5}
+_WORDS = _VERDICTS | {"p": 0.5}
 _REDUCERS: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "median": median, "max": max}
 
 
@@ -36,14 +36,15 @@ def number_of(value: object, where: str) -> float | None:
     if value is None:
         return None
     text = str(value).lower()
-    try:
-        number = (_VERDICTS | _PARTIAL)[text] if text in _VERDICTS | _PARTIAL else float(text)
-    except ValueError:
-        number = math.inf
-    if not math.isnan(number) and finite(number) is None:
-        cause = f"{where}: the score {str(value)[:60]!r} is not a number, C, P, I, N, yes or no."
-        raise Refused(cause, "choose another scorer with --scorer, or score the log again")
-    return finite(number)
+    if text == "nan":
+        return None
+    if text in _WORDS:
+        return _WORDS[text]
+    with suppress(ValueError):
+        if (number := finite(float(text))) is not None:
+            return number
+    cause = f"{where}: the score {str(value)[:60]!r} is not a number, C, P, I, N, yes or no."
+    raise Refused(cause, "choose another scorer with --scorer, or score the log again")
 
 
 def printed_figures(log: Log, scorer: str | None) -> list[Figures]:

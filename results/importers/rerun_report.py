@@ -47,7 +47,6 @@ class _Entry(_Run, frozen=True, kw_only=True):
 
 class _Report(Struct):
     entries: list[Any]
-    rerun_bench_version: str | None = None
 
 
 def find(entry: Entry) -> list[Source]:

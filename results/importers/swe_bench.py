@@ -11,6 +11,7 @@ from results.errors import Refused
 from results.importers.assembly import Group, Job, assemble
 from results.importers.decoding import (
     REPAIR,
+    YAML_VALUE_ERRORS,
     Index,
     Name,
     convert,
@@ -27,12 +28,11 @@ from results.importers.swe_bench_site import NAME, Instance, several_attempts, t
 from results.importers.transcripts import attach_log
 from results.records.result_sets import ResultSetRecord
 from results.records.setting import Setting
-from results.records.trials import Artifact, EndedBy, Outcome
+from results.records.trials import Artifact, EndedBy, Outcome, TrialRecord
 from results.scrub import storable
 
-_DETAILS = "per_instance_details.json"
 _SPLIT_SIZES = (300, 500, 2294)  # Lite, Verified and the full test split
-_RESOLVED_LIST = re.compile(rb'"resolved(?:_ids)?"\s*:\s*\[\s*(?:\]|"[\w.-]+__)')
+_RESOLVED_LIST = re.compile(rb'"resolved"\s*:\s*\[\s*(?:\]|"[\w.-]+__)')
 
 
 class _Lists(Struct):
@@ -74,10 +74,19 @@ class _Metadata(Struct):
     tags: _Tags = field(default_factory=_Tags)
 
 
+class _Submission(Struct):
+    """The files beside a submission's lists."""
+
+    patches: dict[str, str | None] = {}
+    details: dict[str, Instance] = {}
+    metadata: _Metadata = field(default_factory=_Metadata)
+
+
 def find(entry: Entry) -> list[Source]:
-    is_submission = entry.has_keys("no_generation") or entry.has_keys("resolved")
-    found = entry.has_keys("total_instances", "resolved_instances") or (
-        is_submission and (_RESOLVED_LIST.search(entry.head()) or entry.has_keys("no_generation"))
+    found = (
+        entry.has_keys("total_instances", "resolved_instances")
+        or entry.has_keys("no_generation")
+        or _RESOLVED_LIST.search(entry.head())
     )
     # resolved_by_repo.json and its like are named otherwise, and only break the same lists down.
     return [Source(entry.path, read)] if found and "_by_" not in entry.path.name else []
@@ -89,42 +98,58 @@ FORMAT = Format("SWE-bench results.json and run reports", find)
 def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     lists = load(source.path, _Lists)
     folder = source.path.absolute().parent
-    submission = folder.parent if folder.name == "results" else folder
+    if folder.name == "results":
+        folder = folder.parent
     # A run report lies in whatever folder the harness ran in, among files of other runs.
-    is_report = lists.total_instances is not None
-    patches = {} if is_report else _patches(submission / "all_preds.jsonl")
-    details = {} if is_report else _details(submission / _DETAILS)
-    resolved = {*lists.resolved, *lists.resolved_ids}
-    unscored = dict.fromkeys(lists.no_logs + lists.error_ids, EndedBy.HARNESS)
-    unscored |= dict.fromkeys(lists.no_generation + lists.empty_patch_ids, EndedBy.AGENT)
-    instances = _instances(source.path, lists, set(details), set(patches), options)
-    if strangers := sorted((resolved | set(unscored)) - instances):
-        cause = f"{source.path} names {strangers[0]!r}, which is not in the list of instances."
-        raise Refused(cause, "give the list of the split that was run, with --instances FILE")
-    trials = []
-    for name in sorted(instances - set(lists.incomplete_ids)):
-        verdict = None if name in unscored and name not in resolved else name in resolved
-        trial = trial_of(name, Instance(verdict, details[name].cost if name in details else None))
-        trial.ended_by = unscored[name] if trial.outcome is Outcome.UNSCORED else None
-        attach_log(trial, Artifact.DIFF, storable(patches.get(name) or "").encode())
-        trials.append(trial)
-    metadata = _Metadata() if is_report else _metadata(submission)
-    group = Group(_setting(metadata, submission, options), trials)
+    submission = _read_submission(folder) if lists.total_instances is None else _Submission()
+    instances = _instances(source.path, lists, submission, options)
+    trials = _trials(source.path, instances, lists, submission)
+    group = Group(_setting(submission.metadata, folder, options), trials)
     planned = max(len(instances), lists.total_instances or 0)
     if lists.total_instances and lists.resolved_instances is not None:
         printed = lists.resolved_instances / lists.total_instances
-        group.headline = headline(printed, len(resolved) / planned, "resolved over all instances")
+        recounted = len(set(lists.resolved_ids)) / planned
+        group.headline = headline(printed, recounted, "resolved over all instances")
     job = Job(
         path=source.path,
         format=NAME,
         unfinished_trials=planned - len(trials),
-        warnings=several_attempts(metadata.tags.system.attempts),
+        warnings=several_attempts(submission.metadata.tags.system.attempts),
     )
     return assemble(job, [group], options)
 
 
+def _read_submission(folder: Path) -> _Submission:
+    details = folder / "per_instance_details.json"
+    return _Submission(
+        patches=_patches(folder / "all_preds.jsonl"),
+        details=load(details, dict[str, Instance]) if os.path.lexists(details) else {},
+        metadata=_metadata(folder),
+    )
+
+
+def _trials(
+    path: Path, instances: set[str], lists: _Lists, submission: _Submission
+) -> list[TrialRecord]:
+    resolved = {*lists.resolved, *lists.resolved_ids}
+    unscored = dict.fromkeys(lists.no_logs + lists.error_ids, EndedBy.HARNESS)
+    unscored |= dict.fromkeys(lists.no_generation + lists.empty_patch_ids, EndedBy.AGENT)
+    if strangers := sorted((resolved | set(unscored)) - instances):
+        cause = f"{path} names {strangers[0]!r}, which is not in the list of instances."
+        raise Refused(cause, "give the list of the split that was run, with --instances FILE")
+    trials = []
+    for name in sorted(instances - set(lists.incomplete_ids)):
+        cost = submission.details[name].cost if name in submission.details else None
+        trial = trial_of(name, Instance(name in resolved, cost))
+        if name in unscored and name not in resolved:
+            trial.outcome, trial.ended_by = Outcome.UNSCORED, unscored[name]
+        attach_log(trial, Artifact.DIFF, storable(submission.patches.get(name) or "").encode())
+        trials.append(trial)
+    return trials
+
+
 def _instances(
-    path: Path, lists: _Lists, detailed: set[str], predicted: set[str], options: ImportOptions
+    path: Path, lists: _Lists, submission: _Submission, options: ImportOptions
 ) -> set[str]:
     """Every instance, since results.json does not list the failures."""
     if lists.total_instances is not None:
@@ -132,10 +157,10 @@ def _instances(
         return set(ended)
     if options.instances:
         return _listed_instances(options.instances.resolve())
-    if detailed:
-        return detailed
+    if submission.details:
+        return set(submission.details)
     # Predictions may skip instances, which would flatter the score. A whole split's do not.
-    attempted = {*predicted, *lists.generated, *lists.no_generation}
+    attempted = {*submission.patches, *lists.generated, *lists.no_generation}
     if len(attempted) in _SPLIT_SIZES:
         return attempted
     raise Refused(
@@ -166,29 +191,24 @@ def _patches(path: Path) -> dict[str, str | None]:
     return {row.instance_id: row.model_patch for row in rows.values()}
 
 
-def _details(path: Path) -> dict[str, Instance]:
-    return load(path, dict[str, Instance]) if os.path.lexists(path) else {}
-
-
-def _metadata(submission: Path) -> _Metadata:
+def _metadata(folder: Path) -> _Metadata:
     import yaml
 
-    for path in (submission / "metadata.yaml", submission / "metadata.yml"):
+    for path in (folder / "metadata.yaml", folder / "metadata.yml"):
         if path.exists():
             try:
                 return convert(yaml.safe_load(read_file(path)) or {}, _Metadata, str(path))
-            except (yaml.YAMLError, ValueError, RecursionError) as error:
+            except (yaml.YAMLError, *YAML_VALUE_ERRORS) as error:
                 detail = " ".join(str(error).split())
                 raise Refused(f"{path} is not valid YAML: {detail}", REPAIR) from None
     return _Metadata()
 
 
-def _setting(metadata: _Metadata, submission: Path, options: ImportOptions) -> Setting:
-    agent, model = named_by_folder(submission) or ("", None)
+def _setting(metadata: _Metadata, folder: Path, options: ImportOptions) -> Setting:
+    agent, model = named_by_folder(folder) or ("", None)
     tagged = metadata.tags.model
+    if isinstance(tagged, list):
+        tagged = " + ".join(tagged)
     return Setting(
-        agent=metadata.info.name or options.agent or agent,
-        model=(" + ".join(tagged) if isinstance(tagged, list) else tagged)
-        or options.model
-        or model,
+        agent=metadata.info.name or options.agent or agent, model=tagged or options.model or model
     )

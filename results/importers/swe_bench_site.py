@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from results.errors import Refused
 from results.importers.assembly import Group, Job, assemble
-from results.importers.decoding import Amount, Count, Name, convert, load, timestamp
+from results.importers.decoding import Amount, Name, convert, load, timestamp
 from results.importers.headlines import headline
 from results.importers.rewards import outcome_of
 from results.importers.source import Entry, Format, ImportOptions, Source
@@ -25,7 +25,6 @@ _EFFORT = re.compile(r"\b(minimal|low|medium|high|xhigh)(?: reasoning\)| \(\d)")
 class Instance(Struct):
     resolved: bool | None
     cost: Amount | None = None
-    api_calls: Count | None = None
 
 
 class SiteEntry(Struct):

@@ -20,12 +20,13 @@ from results.importers.decoding import (
 )
 from results.importers.files import Attachments
 from results.importers.headlines import headline
+from results.importers.rewards import outcome_of
 from results.importers.settings import named_by_folder, with_agent_options
 from results.importers.source import Entry, Format, ImportOptions, Source
 from results.importers.transcripts import attach_log
 from results.records.result_sets import ResultSetRecord, SourceHeadline
 from results.records.setting import Setting
-from results.records.trials import Artifact, EndedBy, Ending, Flag, Outcome, TrialRecord
+from results.records.trials import Artifact, EndedBy, Ending, Flag, TrialRecord
 
 NAME = "Terminal-Bench 1"
 _RESULTS = "results.json"
@@ -101,9 +102,7 @@ def _is_run(entry: Entry) -> bool:
 
 def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     files = [folder / _RESULTS for folder in source.members] or [source.path]
-    runs = {file: load(file, _Run) for file in files}
-    # A copy of a run is not more trials.
-    runs = {file: runs[file] for file in {run.id or f: f for f, run in runs.items()}.values()}
+    runs = _distinct_runs(files)
     metadata = {
         file: load_if_present(file.with_name("run_metadata.json"), _Metadata) for file in runs
     }
@@ -135,6 +134,15 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     return assemble(job, groups, options)
 
 
+def _distinct_runs(files: list[Path]) -> dict[Path, _Run]:
+    """A copy of a run is not more trials."""
+    by_id = {}
+    for file in files:
+        run = load(file, _Run)
+        by_id[run.id or file] = (file, run)
+    return dict(by_id.values())
+
+
 def _setting(metadata: _Metadata, fallback: Setting) -> Setting:
     agent, model = metadata.agent_name or fallback.agent, metadata.model_name or fallback.model
     return with_agent_options(
@@ -163,11 +171,10 @@ def _records(file: Path, run: _Run) -> list[TrialRecord]:
 
 def _record(trial: _Trial) -> TrialRecord:
     ending, ended_by = _FAILURE_MODES.get(trial.failure_mode, (None, EndedBy.NOT_RECORDED))
-    outcomes = {True: Outcome.PASSED, False: Outcome.FAILED, None: Outcome.UNSCORED}
     return TrialRecord(
         trial.task_id,
         0,
-        outcomes[trial.is_resolved],
+        outcome_of(trial.is_resolved, None),
         ending,
         ended_by if trial.is_resolved is None else None,
         tokens=usage.total_tokens(trial.total_input_tokens, None, trial.total_output_tokens),

@@ -95,7 +95,7 @@ def attach_transcript(trial: TrialRecord, messages: Iterable[Message]) -> None:
         trial.artifacts[Artifact.TRANSCRIPT] = bytes(lines)
 
 
-def text_of(content: Content) -> str:
+def content_text(content: Content) -> str:
     if isinstance(content, list):
         return "\n".join(f"[{part.type}]" if part.text is None else part.text for part in content)
     return content or ""
@@ -107,12 +107,12 @@ def tool_call(tool: str | None, arguments: object) -> Message:
 
 def _messages(step: _Step) -> Iterator[Message]:
     yield Message(
-        role="assistant" if step.source == "agent" else step.source, text=text_of(step.message)
+        role="assistant" if step.source == "agent" else step.source, text=content_text(step.message)
     )
     tools = {}
     for call in step.tool_calls or []:
         tools[call.tool_call_id] = call.function_name
         yield tool_call(call.function_name, call.arguments)
     for result in step.observation.results if step.observation else []:
-        text = text_of(result.content)
+        text = content_text(result.content)
         yield Message(role="tool_result", text=text, tool=tools.get(result.source_call_id))

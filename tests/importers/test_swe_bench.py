@@ -77,3 +77,10 @@ def test_the_harness_report_needs_no_list(tmp_path):
 
     assert (outcomes(record), record.context.unfinished_trials) == ("pfu", 1)
     assert record.context.origin.headline.agrees
+
+
+@pytest.mark.parametrize("value", ["[", "!!bool 7", "!!timestamp soon", "2026-13-45"])
+def test_damaged_metadata_is_named(submission, value):
+    write(submission / "metadata.yaml", f"info: {value}")
+
+    assert "metadata.yaml is not valid YAML" in refusal(submission)

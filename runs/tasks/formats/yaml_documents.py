@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from results.importers.decoding import YAML_VALUE_ERRORS
 from runs.tasks.documents import convert, malformed
 
 MAX_VALUES = 100_000
@@ -16,8 +17,7 @@ def parse_yaml(text: str, path: Path) -> dict[str, Any]:
     try:
         _check_nodes(yaml.compose(text, yaml.SafeLoader), path)
         data = yaml.safe_load(text)
-    # A value that belies its tag, such as `!!bool 7`, raises whatever its conversion does.
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+    except (yaml.YAMLError, *YAML_VALUE_ERRORS) as error:
         cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise malformed(path, f"not valid YAML: {cause}") from error
     return convert({} if data is None else data, dict[str, Any], path)
