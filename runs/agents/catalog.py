@@ -1,14 +1,17 @@
 """The agents that `-a` can name. Each is imported only when it is used."""
 
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from results.errors import Refused
+from results.hints import did_you_mean
 from results.records.setting import Setting
 from runs.agents.agent import Agent
+
+if TYPE_CHECKING:
+    from runs.agents.installing.packages import Package
 
 DEFAULT_HARNESS = "cli"
 
@@ -46,7 +49,8 @@ class AgentFacts:
     """What the run card says of an agent under one setting."""
 
     uses_model: bool = False  # it calls `setting.model`, and so can spend money
-    installs: str | None = None  # such as a package and its version
+    installs: str | None = None  # the package's name and version
+    package: "Package | None" = None
     # Of "temperature", "top_p", "seed" and "max_output_tokens". The proxy writes the others.
     sets_itself: tuple[str, ...] = ()
     cannot_send: tuple[str, ...] = ()  # of the same, those that its wire format has no field for
@@ -98,11 +102,20 @@ def complete(setting: Setting) -> Setting:
     setting = replace(setting, agent=setting.agent or kind, agent_kind=kind, harness=harness)
     if kind != "command" and setting.agent_command:
         raise Refused(f"{kind} takes no --agent-command", "use -a command, or leave it out")
-    return _kind_of(setting).complete(setting)
+    setting = _kind_of(setting).complete(setting)
+    if setting.direct_login and not describe(setting).uses_model:
+        raise Refused(f"{kind} calls no model, so it takes no --direct", "leave it out")
+    return setting
 
 
 def describe(setting: Setting) -> AgentFacts:
     return _kind_of(setting).describe(setting)
+
+
+def require_installers(setting: Setting, *, cache: Path) -> None:
+    """Refuse an agent that is not under `cache`, and that this machine could not install."""
+    if package := describe(setting).package:
+        package.require_installers(setting.agent_version or "", setting.sandbox, cache)
 
 
 def make_agent(setting: Setting, *, agent_dir: Path | None, cache: Path) -> Agent:
@@ -112,9 +125,8 @@ def make_agent(setting: Setting, *, agent_dir: Path | None, cache: Path) -> Agen
 def _kind_of(setting: Setting) -> AgentKind:
     name, harness = setting.agent_kind or "", setting.harness or DEFAULT_HARNESS
     if name not in kinds():
-        closest = get_close_matches(name, kinds(), n=1)
-        hint = f"did you mean {closest[0]}? " if closest else ""
-        raise Refused(f"There is no agent {name!r}", f"{hint}-a takes {', '.join(kinds())}")
+        cause = f"There is no agent {name!r}{did_you_mean(name, kinds())}"
+        raise Refused(cause, f"-a takes {', '.join(kinds())}")
     if (name, harness) not in _KINDS:
         raise Refused(f"{name} has no {harness} harness", "leave the harness out")
     return _load(name, harness)

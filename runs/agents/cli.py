@@ -14,7 +14,7 @@ from results.records.trials import Ending
 from runs.agents import logins
 from runs.agents.agent import Agent, AgentReport, Completed, Workbench
 from runs.agents.catalog import AgentFacts
-from runs.agents.installing.packages import EXACT_VERSION, Installed, Package
+from runs.agents.installing.packages import EXACT_VERSION, PACKAGE_TOOL, Package
 from runs.agents.options import refuse_unknown_options
 from runs.agents.reading import read_safely
 from runs.proxy.providers import DEFAULT_URLS, split_model
@@ -58,7 +58,8 @@ class Cli(ABC):
     # The one well-known provider whose wire format it speaks, or None if it speaks them all.
     provider: ClassVar[str | None] = None
     options: ClassVar[tuple[str, ...]] = ()  # each takes a whole number
-    cannot_send: ClassVar[tuple[str, ...]] = ()
+    efforts: ClassVar[tuple[str, ...]] = ()  # beside a number; empty if the model names its own
+    seedless: ClassVar[tuple[str, ...]] = ()  # providers that it calls in a format with no seed
     login_file: ClassVar[str | None] = None  # below the home
     report_file: ClassVar[str | None] = None  # likewise; by default it reports on its output
     provider_statuses: ClassVar[Mapping[int, int]] = {}  # by the exit status that stands for each
@@ -83,6 +84,7 @@ class Cli(ABC):
                 f"--agent-version {version!r} is not an exact version of {self.package.name}.",
                 f"write it in full, such as {self.package.version}",
             )
+        self._check_effort(setting)
         self._check_model(setting)
         login = setting.direct_login and logins.stored_name(setting.direct_login)
         if login and logins.is_file(login) and not self.login_file:
@@ -91,21 +93,31 @@ class Cli(ABC):
         return replace(setting, agent_version=version, direct_login=login)
 
     def describe(self, setting: Setting) -> AgentFacts:
+        speaks = self.provider or split_model(setting.model or "")[0]
         return AgentFacts(
             uses_model=True,
             installs=f"{self.package.name} {setting.agent_version}",
+            package=self.package,
             sets_itself=self.sets_itself(setting),
-            cannot_send=self.cannot_send,
+            cannot_send=("seed",) if speaks in self.seedless else (),
             output_cap=setting.max_output_tokens,
             context_window=context_window(setting),
         )
 
     def make(self, setting: Setting, *, agent_dir: Path | None, cache: Path) -> Agent:
         self.complete(setting)  # on a pool's worker, this machine has not been checked yet
-        installed = self.package.install(setting.agent_version or "", setting.sandbox, cache)
+        tools = self.package.install(setting.agent_version or "", setting.sandbox, cache)
         provider, _ = split_model(setting.model or "")
         hosts = logins.PROVIDER_HOSTS[provider] if setting.direct_login else ()
-        return CliAgent(cli=self, installed=installed, direct_hosts=hosts)
+        return CliAgent(cli=self, tools=tools, direct_hosts=hosts)
+
+    def _check_effort(self, setting: Setting) -> None:
+        effort = setting.effort
+        if effort and self.efforts and effort not in self.efforts and not effort.isdecimal():
+            raise Refused(
+                f"{setting.agent_kind} has no effort {effort!r}.",
+                f"-e takes {', '.join(self.efforts)}, or a number of thinking tokens",
+            )
 
     def _check_model(self, setting: Setting) -> None:
         kind = setting.agent_kind
@@ -140,19 +152,15 @@ class Cli(ABC):
 @dataclass(frozen=True, kw_only=True)
 class CliAgent:
     cli: Cli
-    installed: Installed
+    tools: Mapping[str, Path]
     direct_hosts: Sequence[str]
     login: logins.Login | None = None
-
-    @property
-    def tools(self) -> Mapping[str, Path]:
-        return self.installed.tools
 
     def work(self, bench: Workbench, prompt: str) -> AgentReport:
         job = self._job(bench, prompt)
         launch = self.cli.launch(job)
         self._write_files(bench, launch)
-        argv = [*self.installed.command(job.tools), *launch.arguments]
+        argv = [*self.cli.package.command(self.tools[PACKAGE_TOOL], job.tools), *launch.arguments]
         if launch.input is not None:
             argv[:0] = ["sh", "-c", 'exec "$@" < "$0"', f"{bench.home}/{_INPUT_FILE}"]
         done = bench.run(argv, env=launch.env, converse=launch.converse)

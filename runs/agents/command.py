@@ -10,6 +10,7 @@ from results.records.trials import Ending
 from runs.agents.agent import Agent, AgentReport, Workbench, shell
 from runs.agents.catalog import AgentFacts
 from runs.agents.options import refuse_unknown_options
+from runs.proxy.providers import split_model
 
 _TOOL = "agent"
 
@@ -41,9 +42,8 @@ class CommandAgent:
 def _model_variables(bench: Workbench) -> dict[str, str]:
     if bench.model is None or bench.setting.model is None:
         return {}
-    provider, _, name = bench.setting.model.partition("/")
     return {
-        "BENCHWEB_MODEL": name or provider,
+        "BENCHWEB_MODEL": split_model(bench.setting.model)[1],
         "OPENAI_BASE_URL": bench.model.base_url + "/v1",
         "OPENAI_API_KEY": bench.model.token,
         "ANTHROPIC_BASE_URL": bench.model.base_url,

@@ -17,7 +17,7 @@ Event = TypeVar("Event")
 
 TRUNCATED = AgentReport(ending=Ending.TRUNCATED, cause=TRUNCATED_CAUSE)
 REFUSED = AgentReport(ending=Ending.MODEL_REFUSAL, cause=REFUSED_CAUSE)
-_PROVIDERS_STATUSES = (401, 402, 403, 404, 408, 429)
+PROVIDERS_STATUSES = (401, 402, 403, 404, 408, 429)  # and any from 500
 
 
 def read_safely(read: Callable[[bytes], AgentReport], output: bytes) -> AgentReport:
@@ -44,7 +44,7 @@ def is_capped(output: bytes) -> bool:
 
 def failure(message: str, status: int | None = None) -> AgentReport:
     """`status` is the provider's, if the agent gave up on one."""
-    if status and (status in _PROVIDERS_STATUSES or status >= 500):
+    if status and (status in PROVIDERS_STATUSES or status >= 500):
         return AgentReport(ending=Ending.PROVIDER_ERROR, cause=message, provider_status=status)
     return AgentReport(ending=Ending.AGENT_ERROR, cause=message)
 

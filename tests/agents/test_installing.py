@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from results.errors import Refused
+from results.records.setting import Setting
+from runs.agents import catalog
 from runs.agents.clis.claude import CLAUDE
-from runs.agents.clis.claude_acp import CLAUDE_ACP
 from runs.agents.installing.cache import Platform
 from runs.agents.versions import agent_versions
 from tests.command_line import CHECKOUT
@@ -90,13 +91,40 @@ def test_a_package_manager_gets_no_key_and_runs_no_script(programs, cache, monke
     assert "--ignore-scripts" in call["argv"]
 
 
+def require_installers(cache, kind, **fields):
+    setting = Setting(agent="", agent_kind=kind, model="acme/big-1", sandbox="docker", **fields)
+    catalog.require_installers(catalog.complete(setting), cache=cache)
+
+
 @pytest.mark.parametrize(
-    ("agent", "complaint"), [(CLAUDE, "npm is needed"), (CLAUDE_ACP, "Node 22 or later")]
+    ("kind", "complaint"),
+    [
+        ("claude", "npm is needed"),
+        ("gemini", "Node 20 or later"),
+        ("mini-swe-agent", "micromamba is needed"),
+        ("opencode", "need ripgrep"),
+    ],
 )
-def test_a_missing_program_is_named(programs, cache, agent, complaint):
+def test_a_missing_installer_is_named_before_anything_is_created(programs, cache, kind, complaint):
     (programs / "npm").unlink()
     with pytest.raises(Refused, match=complaint):
-        agent.package.install(agent.package.version, "bubblewrap", cache)
+        require_installers(cache, kind)
+    assert not cache.exists()
+
+
+def test_only_a_version_that_is_not_installed_needs_its_installer(programs, cache):
+    CLAUDE.package.install("1.2.3", "docker", cache)
+    (programs / "npm").unlink()
+    require_installers(cache, "claude", agent_version="1.2.3")
+    with pytest.raises(Refused, match="npm is needed"):
+        CLAUDE.package.install("1.2.4", "docker", cache)
+
+
+def test_a_node_that_does_not_run_counts_as_none(programs, cache):
+    (programs / "node").write_text("#!/bin/sh\nexit 126\n")
+    (programs / "node").chmod(0o755)
+    with pytest.raises(Refused, match="Node 20 or later"):
+        require_installers(cache, "gemini")
 
 
 def test_an_install_without_a_registry_stops_the_run_before_any_trial(lab, server):

@@ -6,6 +6,7 @@ import pytest
 from results.errors import Refused
 from results.records.setting import Setting
 from runs.agents import catalog
+from runs.proxy.providers import DEFAULT_URLS
 
 
 def completed(kind, **fields):
@@ -50,6 +51,21 @@ def test_the_card_says_how_each_sampling_value_reaches_the_model(lab):
     assert "top_p 0.5 (as asked, set in the agent)" in card
     assert "seed 7 (as asked, but the agent's calls have no place for it)" in card
     assert "max_output_tokens 128000 (benchweb's default, set in the agent)" in card
+
+
+@pytest.mark.parametrize(
+    ("kind", "seedless"),
+    [
+        ("codex", ["acme"]),
+        ("gemini", []),
+        ("mini-swe-agent", ["anthropic"]),
+        ("opencode", ["anthropic", "openai"]),
+    ],
+)
+def test_a_seed_has_no_place_where_the_calls_are_messages_or_responses(kind, seedless):
+    providers = ["acme"] if kind in ("codex", "gemini") else ["acme", *DEFAULT_URLS]
+    facts = {name: catalog.describe(completed(kind, model=f"{name}/big-1")) for name in providers}
+    assert [name for name in providers if "seed" in facts[name].cannot_send] == seedless
 
 
 def test_claude_code_is_not_told_that_the_host_is_a_sandbox(monkeypatch, tmp_path):

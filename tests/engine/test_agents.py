@@ -96,6 +96,7 @@ def test_simulated_trials_follow_their_seed(task):
         ({"agent_kind": "nop", "agent_command": "ls"}, "takes no --agent-command"),
         ({"agent_kind": "nop", "harness": "acp"}, "no acp harness"),
         ({"agent_kind": "oracle", "model": "acme/big-1"}, "uses no model"),
+        ({"agent_kind": "simulated", "direct_login": "MY_LOGIN"}, "takes no --direct"),
         ({"agent_kind": "simulated", "agent_options": {"rate": "1"}}, "pass_rate"),
         *(
             ({"agent_kind": "simulated", "agent_options": {"pass_rate": rate}}, "pass_rate")

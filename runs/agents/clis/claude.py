@@ -28,6 +28,7 @@ _SWITCHES = (
     "DISABLE_TELEMETRY",
     "CLAUDE_CODE_GATEWAY_HINT_HEADERS",  # labels each call as main, side or subagent
 )
+_FAMILIES = ("FABLE", "HAIKU", "OPUS", "SONNET")
 _SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 
 
@@ -78,18 +79,14 @@ class ClaudeCode(Cli):
         program="claude",
     )
     provider = "anthropic"
-    cannot_send = ("seed",)
+    efforts = EFFORTS
+    seedless = ("anthropic",)
     login_file = ".claude/.credentials.json"
 
     def sets_itself(self, setting: Setting) -> tuple[str, ...]:
         return ("temperature", "top_p", "max_output_tokens")
 
     def complete(self, setting: Setting) -> Setting:
-        if setting.effort and setting.effort not in EFFORTS and not setting.effort.isdecimal():
-            raise Refused(
-                f"Claude Code has no effort {setting.effort!r}.",
-                f"-e takes {', '.join(EFFORTS)}, or a number of thinking tokens",
-            )
         if setting.sandbox == "host" and os.geteuid() == 0:
             cause = "Claude Code will not work unattended as root outside a sandbox."
             raise Refused(cause, "use --sandbox bubblewrap or docker, or run as another user")
@@ -123,22 +120,21 @@ class ClaudeCode(Cli):
 def environment(job: Job) -> dict[str, str]:
     setting, effort = job.setting, job.setting.effort or ""
     sampling = given(temperature=setting.temperature, top_p=setting.top_p)
-    return dict.fromkeys(_SWITCHES, "1") | variables(
+    env = dict.fromkeys(_SWITCHES, "1")
+    if job.provider != "anthropic":
+        # It has none of the models that subagents and side calls would ask for.
+        env |= {f"ANTHROPIC_DEFAULT_{family}_MODEL": job.model for family in _FAMILIES}
+    if job.key:
+        env[_key_variable(setting.direct_login, job.key)] = job.key
+    return env | variables(
         ANTHROPIC_BASE_URL=job.base_url,
         ANTHROPIC_MODEL=job.model,
-        # Another provider has none of the models that subagents and side calls would ask for.
-        **{
-            f"ANTHROPIC_DEFAULT_{family}_MODEL": job.model
-            for family in ("FABLE", "HAIKU", "OPUS", "SONNET")
-            if job.provider != "anthropic"
-        },
         CLAUDE_CODE_EFFORT_LEVEL=effort if effort in EFFORTS else None,
         MAX_THINKING_TOKENS=effort if effort.isdecimal() else None,
         CLAUDE_CODE_MAX_OUTPUT_TOKENS=setting.max_output_tokens,
         CLAUDE_CODE_EXTRA_BODY=as_text(sampling) if sampling else None,
         # Only in a sandbox does it skip permission prompts for root, Harbor's usual user.
         IS_SANDBOX=None if setting.sandbox == "host" else 1,
-        **{_key_variable(job): job.key},
     )
 
 
@@ -146,11 +142,12 @@ def closed_tools(job: Job) -> list[str]:
     return [] if job.may_browse else ["WebSearch"]
 
 
-def _key_variable(job: Job) -> str:
-    if job.setting.direct_login == _SUBSCRIPTION_VARIABLE or (job.key or "").startswith("sk-ant-o"):
+def _key_variable(login: str | None, key: str) -> str:
+    if key.startswith("sk-ant-o"):
         return _SUBSCRIPTION_VARIABLE
-    bearer = "ANTHROPIC_AUTH_TOKEN"
-    return bearer if job.setting.direct_login == bearer else "ANTHROPIC_API_KEY"
+    if login and login in (_SUBSCRIPTION_VARIABLE, "ANTHROPIC_AUTH_TOKEN"):
+        return login
+    return "ANTHROPIC_API_KEY"
 
 
 def _ending(result: _Result, turns: list[_Turn]) -> AgentReport:

@@ -38,7 +38,7 @@ class Codex(Cli):
         program="vendor/*/*/codex",
     )
     provider = "openai"
-    cannot_send = ("seed",)
+    seedless = ("openai",)
     options = (CONTEXT_WINDOW,)
     login_file = ".codex/auth.json"
 

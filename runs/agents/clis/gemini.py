@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import msgspec
 
-from results.errors import Refused
 from results.records.calls import Message
 from results.records.setting import SAMPLING, Setting
 from runs.agents.agent import AgentReport
 from runs.agents.cli import Cli, Job, Launch, given, variables
 from runs.agents.installing.packages import NodePackage
-from runs.agents.reading import as_text, events, failure, joined
+from runs.agents.reading import PROVIDERS_STATUSES, as_text, events, failure, joined
 
-EFFORTS = ("minimal", "low", "medium", "high")
 _LONGEST_ARGUMENT = 100_000
 
 
@@ -43,19 +41,14 @@ class GeminiCli(Cli):
         name="@google/gemini-cli", version="0.72.0", script="bundle/gemini.js", node=20
     )
     provider = "google"
+    efforts = ("minimal", "low", "medium", "high")
     login_file = ".gemini/oauth_creds.json"
-    provider_statuses = {status % 256: status for status in (401, 402, 403, 404, 429, 500, 503)}
+    provider_statuses = {
+        status % 256: status for status in (*PROVIDERS_STATUSES, 500, 502, 503, 504)
+    }
 
     def sets_itself(self, setting: Setting) -> tuple[str, ...]:
         return SAMPLING
-
-    def complete(self, setting: Setting) -> Setting:
-        if setting.effort and setting.effort not in EFFORTS and not setting.effort.isdecimal():
-            raise Refused(
-                f"Gemini CLI has no effort {setting.effort!r}.",
-                f"-e takes {', '.join(EFFORTS)}, or a number of thinking tokens",
-            )
-        return super().complete(setting)
 
     def launch(self, job: Job) -> Launch:
         arguments = ["--output-format=stream-json", "--yolo", "--skip-trust"]

@@ -85,6 +85,7 @@ class MiniSweAgent(Cli):
         pinned_with=["litellm==1.115.1"],
         unused=["datasets", "textual"],
     )
+    seedless = ("anthropic",)
     report_file = f"{OUR_FOLDER}/mini.traj.json"
 
     def sets_itself(self, setting: Setting) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from results.records.calls import Message
-from results.records.setting import Setting
+from results.records.setting import SAMPLING, Setting
 from runs.agents.agent import AgentReport
 from runs.agents.cli import CONTEXT_WINDOW, Cli, Job, Launch, context_window, given, variables
 from runs.agents.installing.packages import NativePackage
@@ -74,21 +74,28 @@ class OpenCode(Cli):
         needs_ripgrep=True,  # it would download one in the middle of a trial
     )
     options = (CONTEXT_WINDOW,)
+    seedless = ("anthropic", "openai")
     login_file = ".local/share/opencode/auth.json"
 
     def sets_itself(self, setting: Setting) -> tuple[str, ...]:
-        built_in = split_model(setting.model or "")[0] in _BUILT_IN
-        return ("temperature", "top_p", "max_output_tokens", *(() if built_in else ("seed",)))
+        if split_model(setting.model or "")[0] in _BUILT_IN:
+            return ("temperature", "top_p", "max_output_tokens")
+        return SAMPLING
 
     def launch(self, job: Job) -> Launch:
         provider = job.provider if job.provider in _BUILT_IN else "benchweb"
         model = f"{provider}/{job.model}"
         # With a title given, it asks no model for one.
-        arguments = ["run", "--format=json", "--auto", "--title=trial", f"--model={model}"]
-        arguments += [
+        arguments = [
+            "run",
+            "--format=json",
+            "--auto",
             "--pure",
-            *([f"--variant={job.setting.effort}"] if job.setting.effort else []),
+            "--title=trial",
+            f"--model={model}",
         ]
+        if job.setting.effort:
+            arguments.append(f"--variant={job.setting.effort}")
         sampling = given(temperature=job.setting.temperature, top_p=job.setting.top_p)
         config = {
             "small_model": model,

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from results.errors import Refused
@@ -30,6 +30,7 @@ class Platform:
 
     os: str
     cpu: str
+    in_container: bool = field(default=False, compare=False)
 
     @classmethod
     def here(cls) -> "Platform":
@@ -38,20 +39,31 @@ class Platform:
     @classmethod
     def of(cls, sandbox: str | None) -> "Platform":
         """A container is Linux even on a Mac."""
-        return cls("linux", cls.here().cpu) if sandbox == "docker" else cls.here()
+        return (
+            cls("linux", cls.here().cpu, in_container=True) if sandbox == "docker" else cls.here()
+        )
 
     def __str__(self) -> str:
         return f"{self.os}-{self.cpu}"
 
 
-def filled(folder: Path, fill: Callable[[Path], Path]) -> Path:
-    """`fill` gets an empty scratch folder, and returns the part of it that is to be kept."""
+@dataclass(frozen=True)
+class Part:
+    """One folder of the cache, and how it is made."""
+
+    folder: Path
+    require_installer: Callable[[], None]  # refuses if this machine has nothing to make it with
+    fill: Callable[[Path], Path]  # gets an empty scratch folder, and returns what to keep of it
+
+
+def filled(part: Part) -> Path:
+    folder = part.folder
     if folder.is_dir():
         return folder
     try:
         with file_lock(folder.with_name(f".{folder.name}.lock")):
             if not folder.is_dir():
-                _fill_aside(folder, fill)
+                _fill_aside(folder, part.fill)
     except OSError as error:
         cause = f"Could not install into {folder}: {error.strerror or error}."
         raise Refused(cause, "free some space there, or move BENCHWEB_HOME") from error
@@ -69,11 +81,14 @@ def _fill_aside(folder: Path, fill: Callable[[Path], Path]) -> None:
         kept.rename(folder)
 
 
-def run_installer(argv: Sequence[str | Path], *, what: str, scratch: Path) -> str:
+def require_program(program: str, *, what: str) -> None:
+    if shutil.which(program) is None:
+        raise Refused(f"{program} is needed to install {what}.", f"install {program}")
+
+
+def run_installer(argv: Sequence[str | Path], *, what: str, scratch: Path | None = None) -> str:
     """Returns what it printed."""
     program = Path(argv[0]).name
-    if shutil.which(argv[0]) is None:
-        raise Refused(f"{program} is needed to install {what}.", f"install {program}")
     next_step = f"check the version, and that {program} can reach its registry"
     allowed = {n: value for n, value in os.environ.items() if _FOR_PACKAGE_MANAGERS.fullmatch(n)}
     try:

@@ -3,13 +3,13 @@
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from results.errors import Refused
 from runs.agents.installing import runtimes
-from runs.agents.installing.cache import Platform, filled, run_installer
+from runs.agents.installing.cache import Part, Platform, filled, require_program, run_installer
 
 EXACT_VERSION = re.compile(r"\d+\.\d+\.\d+[0-9A-Za-z.+-]*")
 PACKAGE_TOOL = "package"
@@ -29,21 +29,30 @@ _RUN_MODULE = (
 )
 
 
-@dataclass(frozen=True)
-class Installed:
-    tools: Mapping[str, Path]
-    # From where the sandbox has each tool, the arguments that start the program.
-    command: Callable[[Mapping[str, str]], list[str]]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Package(ABC):
     name: str
     version: str  # the pinned one
 
     @abstractmethod
-    def install(self, version: str, sandbox: str | None, cache: Path) -> Installed:
-        """Quick when the cache has it already."""
+    def parts(self, version: str, platform: Platform, cache: Path) -> dict[str, Part]:
+        """By the name that each has as a tool."""
+
+    @abstractmethod
+    def command(self, folder: Path, tools: Mapping[str, str]) -> list[str]:
+        """What starts the program that is installed in `folder`. `tools` are paths inside."""
+
+    def require_installers(self, version: str, sandbox: str | None, cache: Path) -> None:
+        """Refuse what this machine could not install. Creates nothing."""
+        for part in self.parts(version, Platform.of(sandbox), cache).values():
+            if not part.folder.is_dir():
+                part.require_installer()
+
+    def install(self, version: str, sandbox: str | None, cache: Path) -> dict[str, Path]:
+        """The tools' folders. Quick when the cache has them already."""
+        self.require_installers(version, sandbox, cache)
+        parts = self.parts(version, Platform.of(sandbox), cache)
+        return {name: filled(part) for name, part in parts.items()}
 
     def installed_versions(self, cache: Path) -> list[str]:
         return sorted({found.name.partition("_")[0] for found in self._shelf(cache).glob("[0-9]*")})
@@ -53,7 +62,22 @@ class Package(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NativePackage(Package):
+class NpmPackage(Package):
+    @abstractmethod
+    def _kept(self, prefix: Path, version: str, platform: Platform) -> Path:
+        """The folder to keep, of what npm put under `prefix`."""
+
+    def _npm_part(self, version: str, platform: Platform, cache: Path) -> Part:
+        spec = f"{self.name}@{version}"
+        return Part(
+            self._shelf(cache) / f"{version}_{platform}",
+            lambda: require_program("npm", what=spec),
+            lambda scratch: self._kept(_npm_install(spec, platform, scratch), version, platform),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NativePackage(NpmPackage):
     """An npm package that wraps a compiled program, which alone is kept: it needs no Node."""
 
     # Patterns with {platform} for the packages that may hold the program, in order of preference.
@@ -61,54 +85,47 @@ class NativePackage(Package):
     program: str  # a pattern
     needs_ripgrep: bool = False
 
-    def install(self, version: str, sandbox: str | None, cache: Path) -> Installed:
-        platform = Platform.of(sandbox)
+    def parts(self, version: str, platform: Platform, cache: Path) -> dict[str, Part]:
+        parts = {_RIPGREP_TOOL: runtimes.ripgrep(platform, cache)} if self.needs_ripgrep else {}
+        return parts | {PACKAGE_TOOL: self._npm_part(version, platform, cache)}
 
-        def fill(scratch: Path) -> Path:
-            modules = _npm_install(f"{self.name}@{version}", platform, scratch)
-            holders = (modules / holder.format(platform=platform) for holder in self.holders)
-            if found := next((each for each in holders if any(each.glob(self.program))), None):
-                return found
-            raise Refused(
-                f"npm gave no {platform} program for {self.name} {version}.",
-                f"try again, or use a version nearer {self.version}",
-            )
+    def command(self, folder: Path, tools: Mapping[str, str]) -> list[str]:
+        program = f"{tools[PACKAGE_TOOL]}/{min(folder.glob(self.program)).relative_to(folder)}"
+        if self.needs_ripgrep:
+            return ["sh", "-c", 'PATH="$PATH:$0/bin" exec "$@"', tools[_RIPGREP_TOOL], program]
+        return [program]
 
-        tools = {_RIPGREP_TOOL: runtimes.ripgrep(platform, cache)} if self.needs_ripgrep else {}
-        tools[PACKAGE_TOOL] = folder = filled(self._shelf(cache) / f"{version}_{platform}", fill)
-        program = min(folder.glob(self.program)).relative_to(folder)
-
-        def command(at: Mapping[str, str]) -> list[str]:
-            start = [f"{at[PACKAGE_TOOL]}/{program}"]
-            if self.needs_ripgrep:
-                return ["sh", "-c", 'PATH="$PATH:$0/bin" exec "$@"', at[_RIPGREP_TOOL], *start]
-            return start
-
-        return Installed(tools, command)
+    def _kept(self, prefix: Path, version: str, platform: Platform) -> Path:
+        for holder in self.holders:
+            folder = prefix / "node_modules" / holder.format(platform=platform)
+            if any(folder.glob(self.program)):
+                return folder
+        raise Refused(
+            f"npm gave no {platform} program for {self.name} {version}.",
+            f"try again, or use a version nearer {self.version}",
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodePackage(Package):
+class NodePackage(NpmPackage):
     script: str
     node: int  # the oldest major version that runs it
 
-    def install(self, version: str, sandbox: str | None, cache: Path) -> Installed:
-        platform = Platform.of(sandbox)
-        script = f"node_modules/{self.name}/{self.script}"
+    def parts(self, version: str, platform: Platform, cache: Path) -> dict[str, Part]:
+        return {
+            _RUNTIME_TOOL: runtimes.node(self.node, platform, cache),
+            PACKAGE_TOOL: self._npm_part(version, platform, cache),
+        }
 
-        def fill(scratch: Path) -> Path:
-            prefix = _npm_install(f"{self.name}@{version}", platform, scratch).parent
-            if not (prefix / script).is_file():
-                cause = f"{self.name} {version} has no {self.script}."
-                raise Refused(cause, f"use a version nearer {self.version}")
-            return prefix
+    def command(self, folder: Path, tools: Mapping[str, str]) -> list[str]:
+        script = f"{tools[PACKAGE_TOOL]}/node_modules/{self.name}/{self.script}"
+        return [f"{tools[_RUNTIME_TOOL]}/bin/node", script]
 
-        runtime = runtimes.node(self.node, platform, cache)
-        folder = filled(self._shelf(cache) / f"{version}_{platform}", fill)
-        return Installed(
-            {PACKAGE_TOOL: folder, _RUNTIME_TOOL: runtime},
-            lambda at: [f"{at[_RUNTIME_TOOL]}/bin/node", f"{at[PACKAGE_TOOL]}/{script}"],
-        )
+    def _kept(self, prefix: Path, version: str, platform: Platform) -> Path:
+        if not (prefix / "node_modules" / self.name / self.script).is_file():
+            cause = f"{self.name} {version} has no {self.script}."
+            raise Refused(cause, f"use a version nearer {self.version}")
+        return prefix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,18 +134,19 @@ class PythonPackage(Package):
     pinned_with: Sequence[str] = ()  # requirements that shape the pinned version's behaviour
     unused: Sequence[str] = ()  # large dependencies that `module` never imports
 
-    def install(self, version: str, sandbox: str | None, cache: Path) -> Installed:
-        platform = Platform.of(sandbox)
+    def parts(self, version: str, platform: Platform, cache: Path) -> dict[str, Part]:
         # The other sandboxes offer our own interpreter as `python3`.
-        tools = {_RUNTIME_TOOL: runtimes.python(platform, cache)} if sandbox == "docker" else {}
-        folder = self._shelf(cache) / f"{version}_{platform}_python{runtimes.PYTHON_VERSION}"
-        tools[PACKAGE_TOOL] = filled(folder, lambda scratch: self._fill(version, platform, scratch))
+        parts = {_RUNTIME_TOOL: runtimes.python(platform, cache)} if platform.in_container else {}
+        parts[PACKAGE_TOOL] = Part(
+            self._shelf(cache) / f"{version}_{platform}_python{runtimes.PYTHON_VERSION}",
+            lambda: None,  # uv is installed with us
+            lambda scratch: self._fill(version, platform, scratch),
+        )
+        return parts
 
-        def command(at: Mapping[str, str]) -> list[str]:
-            python = f"{at[_RUNTIME_TOOL]}/bin/python3" if _RUNTIME_TOOL in at else "python3"
-            return [python, "-ISu", "-Xutf8", "-c", _RUN_MODULE, at[PACKAGE_TOOL], self.module]
-
-        return Installed(tools, command)
+    def command(self, folder: Path, tools: Mapping[str, str]) -> list[str]:
+        python = f"{tools[_RUNTIME_TOOL]}/bin/python3" if _RUNTIME_TOOL in tools else "python3"
+        return [python, "-ISu", "-Xutf8", "-c", _RUN_MODULE, tools[PACKAGE_TOOL], self.module]
 
     def _fill(self, version: str, platform: Platform, scratch: Path) -> Path:
         from uv import find_uv_bin
@@ -153,4 +171,4 @@ def _npm_install(spec: str, platform: Platform, scratch: Path) -> Path:
     # Left alone, npm takes over a minute to say that there is no network.
     argv += ["--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=2000", spec]
     run_installer(argv, what=spec, scratch=scratch)
-    return prefix / "node_modules"
+    return prefix

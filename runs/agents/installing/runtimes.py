@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from results.errors import Refused
-from runs.agents.installing.cache import Platform, filled, run_installer
+from runs.agents.installing.cache import Part, Platform, require_program, run_installer
 
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -23,47 +23,55 @@ if (!split && parseInt(process.versions.node) >= process.argv[1]) console.log(pr
 """
 
 
-def node(major: int, platform: Platform, cache: Path) -> Path:
+def node(major: int, platform: Platform, cache: Path) -> Part:
     """A folder with `bin/node`: a copy of this machine's if that will do, else conda-forge's."""
 
-    def fill(scratch: Path) -> Path:
-        if own := _own_node(major, platform, scratch):
-            return _copied(own, "node", scratch)
-        if shutil.which("micromamba") is None:
+    def require_installer() -> None:
+        if not shutil.which("micromamba") and not _own_node(major, platform):
             raise Refused(
                 f"This agent needs a self-contained Node {major} or later for {platform}.",
                 "put nodejs.org's build first on PATH, or install micromamba, which can fetch one",
             )
+
+    def fill(scratch: Path) -> Path:
+        if own := _own_node(major, platform):
+            return _copied(own, "node", scratch)
         return _from_conda_forge(f"nodejs={major}", platform, scratch)
 
-    return filled(cache / "node" / f"{major}_{platform}", fill)
+    return Part(cache / "node" / f"{major}_{platform}", require_installer, fill)
 
 
-def python(platform: Platform, cache: Path) -> Path:
+def python(platform: Platform, cache: Path) -> Part:
     """A folder with `bin/python3`, of the same minor version as ours."""
+
+    def require_installer() -> None:
+        require_program("micromamba", what="the Python that this agent runs on in Docker")
 
     def fill(scratch: Path) -> Path:
         prefix = _from_conda_forge(f"python={PYTHON_VERSION}", platform, scratch)
         compile_modules(prefix / f"lib/python{PYTHON_VERSION}", scratch)
         return prefix
 
-    return filled(cache / "python" / f"{PYTHON_VERSION}_{platform}", fill)
+    return Part(cache / "python" / f"{PYTHON_VERSION}_{platform}", require_installer, fill)
 
 
-def ripgrep(platform: Platform, cache: Path) -> Path:
+def ripgrep(platform: Platform, cache: Path) -> Part:
     """A folder with `bin/rg`: conda-forge's, which brings its libraries, else this machine's."""
+    own = shutil.which("rg") if platform == Platform.here() else None
+
+    def require_installer() -> None:
+        if not shutil.which("micromamba") and not own:
+            raise Refused(
+                f"This agent's search tools need ripgrep for {platform}.",
+                "install ripgrep, or micromamba, which can fetch it",
+            )
 
     def fill(scratch: Path) -> Path:
-        if shutil.which("micromamba"):
-            return _from_conda_forge("ripgrep", platform, scratch)
-        if platform == Platform.here() and (own := shutil.which("rg")):
+        if own and not shutil.which("micromamba"):
             return _copied(own, "rg", scratch)
-        raise Refused(
-            f"This agent's search tools need ripgrep for {platform}.",
-            "install ripgrep, or micromamba, which can fetch it",
-        )
+        return _from_conda_forge("ripgrep", platform, scratch)
 
-    return filled(cache / "ripgrep" / str(platform), fill)
+    return Part(cache / "ripgrep" / str(platform), require_installer, fill)
 
 
 def compile_modules(folder: Path, scratch: Path) -> None:
@@ -75,11 +83,14 @@ def compile_modules(folder: Path, scratch: Path) -> None:
     run_installer([sys.executable, "-I", "-c", script, folder], what="bytecode", scratch=scratch)
 
 
-def _own_node(major: int, platform: Platform, scratch: Path) -> str:
+def _own_node(major: int, platform: Platform) -> str:
     if platform != Platform.here() or shutil.which("node") is None:
         return ""
-    asking = ["node", "-e", _PRINT_PATH_IF_PORTABLE, str(major)]
-    return run_installer(asking, what="Node", scratch=scratch).strip()
+    try:
+        asking = ["node", "-e", _PRINT_PATH_IF_PORTABLE, str(major)]
+        return run_installer(asking, what="Node").strip()
+    except (Refused, OSError):  # such as a version manager's shim with no version chosen
+        return ""
 
 
 def _copied(program: str, name: str, scratch: Path) -> Path:
