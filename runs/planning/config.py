@@ -1,6 +1,7 @@
 """Building a checked request from options and a `--config` file."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -64,7 +65,7 @@ def _read(path: Path) -> tuple[Values, list[Values]]:
         cause = f"{path} lists {len(settings)} settings, and a run takes 1 to {MAX_SETTINGS}."
         raise Refused(cause, "change the list")
     shared = _options(document, path, SettingRequest, RunRequest)
-    if isinstance(tasks, str) and (path.parent / tasks).is_dir():
+    if isinstance(tasks, str) and os.path.isdir(path.parent / tasks):
         tasks = str(path.parent / tasks)
     return shared | {"tasks": tasks}, [_options(own, path, SettingRequest) for own in settings]
 
@@ -78,28 +79,40 @@ def _options(table: Values, path: Path, *kinds: type[SettingRequest | RunRequest
     }
     values: Values = {}
     for key, value in table.items():
-        if RunRequest not in kinds and key.replace("-", "_") in RunRequest.__dataclass_fields__:
+        spelling = str(key).replace("-", "_")  # YAML's keys can be numbers, or true and false
+        if RunRequest not in kinds and spelling in RunRequest.__dataclass_fields__:
             cause = f"{path}: {key} is for the whole run, and cannot differ between settings."
             raise Refused(cause, "move it above the list of settings")
-        if key.replace("-", "_") not in declared:
-            closest = hints.closest(key, declared)
+        if spelling not in declared:
+            closest = hints.closest(spelling, declared)
             cause = f"{path}: unknown key {key!r} here; the closest is {closest!r}."
             raise Refused(cause, f"rename it to {closest}, or remove it")
-        name, annotation = declared[key.replace("-", "_")]
+        name, annotation = declared[spelling]
         values[name] = _as_list(value) if get_origin(annotation) is list else value
         if values[name] is not None:
             checked(values[name], annotation, origin=f"{path}: {key}")
     _refuse_lost_isolation(values, path)
     for name in ("agent_dir", "out"):
         if isinstance(values.get(name), str):
-            values[name] = str(path.parent / Path(values[name]).expanduser())
+            values[name] = str(path.parent / os.path.expanduser(values[name]))
     return values
 
 
 def _as_list(value: object) -> object:
     if isinstance(value, dict):
-        return [f"{key}={item}" for key, item in value.items()]
+        return list(_assignments(value))
     return [value] if isinstance(value, str) else value
+
+
+def _assignments(table: Values, prefix: str = "") -> Iterator[str]:
+    """A table as the command line spells it. TOML reads a dotted key as a table within a table."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _assignments(value, f"{prefix}{key}.")
+        elif value is None:
+            yield f"{prefix}{key}"
+        else:
+            yield f"{prefix}{key}={str(value).lower() if isinstance(value, bool) else value}"
 
 
 def _refuse_lost_isolation(values: Values, path: Path) -> None:

@@ -75,7 +75,9 @@ def own_setup(setting: Setting, tasks: Sequence[Task], *, trials: int, task_set_
 def imported_setup(setting: Setting, trials: Sequence[int], *, task_set_size: int | None) -> Setup:
     """`trials` counts those of each task. What the files do not say is left to be checked."""
     values = {key: getattr(setting, key) for key in (*SHARED_KEYS, "sandbox_user", "network")}
-    values |= {"agent": setting.agent, "agent_timeout_sec": setting.agent_timeout_seconds}
+    values["agent"] = setting.agent
+    if limit := setting.agent_timeout_seconds:
+        values["agent_timeout_sec"] = limit * (setting.timeout_multiplier or 1)
     observed: Observed = {key: {value} for key, value in values.items() if value is not None}
     observed["trials"] = set(trials)
     return Setup(
@@ -118,11 +120,10 @@ def filled(request: SettingRequest, reference: Reference, tasks: Sequence[Task])
         sandbox_user=reference.sandbox_user,
         **{key: values[key] for key in SHARED_KEYS if key in values},
     )
-    steps = [step for task in tasks for step in task.steps]
-    if values.get("network") != "denylist" and any(
-        step.agent.network != values.get("network") for step in steps
-    ):
-        suggested = replace(suggested, network=values.get("network"))
+    network = values.get("network")
+    tasks_own = {step.agent.network for task in tasks for step in task.steps}
+    if network != "denylist" and tasks_own != {network}:
+        suggested = replace(suggested, network=network)
     if not request.timeout_multiplier:
         suggested = replace(suggested, agent_timeout=reference.agent_timeout_sec)
     return overlaid(_with_agent(suggested, request.agent, reference.agent), request)

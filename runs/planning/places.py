@@ -1,6 +1,6 @@
 """Folders that a run names, and that must lie apart from its tasks and from each other."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
 from results.errors import Refused
@@ -26,7 +26,7 @@ def agent_dir_digest(
     folder = Path(named).resolve()
     if not folder.is_dir():
         raise Refused(f"--agent-dir {named} is not a folder.", "name the agent's folder")
-    if exposed := next(iter(_exposed(folder, source, home, out)), None):
+    if exposed := next(_exposed(folder, source, home, out), None):
         raise Refused(
             f"--agent-dir {named} would show the agent {exposed}.",
             "move the agent's program into a folder of its own, and name that",
@@ -34,7 +34,7 @@ def agent_dir_digest(
     return contents.digest(folder)
 
 
-def _exposed(folder: Path, source: TaskSource, home: Path, out: str | None) -> Iterable[str]:
+def _exposed(folder: Path, source: TaskSource, home: Path, out: str | None) -> Iterator[str]:
     if home.resolve().is_relative_to(folder):
         yield "benchweb's database"
     if out and Path(out).resolve().is_relative_to(folder):

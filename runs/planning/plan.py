@@ -109,7 +109,8 @@ def plan_run(
     places.check_out(request.out, source)
     if source.only:
         request = replace(request, include=[source.only])
-    selected = [task for task in source.tasks if task.name in set(names)]
+    chosen = set(names)
+    selected = [task for task in source.tasks if task.name in chosen]
     selected = selected or select(source.tasks, request, reference.excluded_tasks)
     asked = request
     if request.use_reference:
@@ -161,6 +162,7 @@ def _plan_setting(
     size = len(source.digests.keys() - excluded.keys())
     trials = run.trials or DEFAULT_TRIALS
     setup = deviations.own_setup(setting, tasks, trials=trials, task_set_size=size)
+    checked = here.reference and deviations.check(setup, here.reference, run.accept_deviations)
     return PlannedSetting(
         request=request,
         from_reference=given(request).keys() - given(asked).keys(),
@@ -170,9 +172,7 @@ def _plan_setting(
         refused=refused,
         enforcement=enforcement,
         setup=setup,
-        reference=deviations.check(setup, here.reference, run.accept_deviations)
-        if here.reference
-        else None,
+        reference=checked,
         controls=here.controls({task.name: task.digest for task in tasks}),
     )
 
@@ -215,14 +215,14 @@ def _refusal(task: Task, setting: Setting) -> str:
 
 
 def _check_budgets(setting: Setting, tasks: list[Task], run: RunRequest, home: Path) -> None:
-    has_budget = run.max_cost_usd or run.max_tokens
-    has_budget = has_budget or any(task.token_budget or task.turn_budget for task in tasks)
-    if has_budget and setting.direct_login:
+    has_run_budget = run.max_cost_usd or run.max_tokens
+    has_trial_budget = any(task.token_budget or task.turn_budget for task in tasks)
+    if (has_run_budget or has_trial_budget) and setting.direct_login:
         raise Refused(
             "With --direct, calls bypass the proxy, so no budget can be kept.",
             "use an API key instead, or drop the run's and the tasks' budgets",
         )
-    is_asked = run.max_cost_usd or run.max_tokens or setting.token_budget or setting.turn_budget
+    is_asked = has_run_budget or setting.token_budget or setting.turn_budget
     if is_asked and setting.agent_kind == "command" and not setting.model:
         raise Refused(
             "Without -m, a command's calls bypass the proxy, so no budget can be kept.",

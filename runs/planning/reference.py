@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -71,7 +72,7 @@ class ReferenceVersion:
     text: str
     number: int | None  # None until it is stored
 
-    @property
+    @cached_property
     def reference(self) -> Reference:
         return parse(self.text)
 

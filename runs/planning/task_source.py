@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runs.planning import reference
 from runs.tasks.bundled import STARTER
-from runs.tasks.loading import load_tasks, task_folders
+from runs.tasks.loading import load_tasks, set_name, task_folders
 from runs.tasks.snapshots import task_set_version
 from runs.tasks.task import Task
 
@@ -34,12 +34,13 @@ class TaskSource:
 
 def read_folder(folder: Path, name: str | None = None) -> TaskSource:
     folder = folder.resolve()
-    found = _find_reference(folder)
-    if found and found.parent != folder and task_folders(folder) == [folder]:
+    first_task = task_folders(folder)[0]
+    found = _find_reference(folder, first_task)
+    if found and found.parent != folder and first_task == folder:
         # The reference speaks for the whole set, so one task of it is a subset.
         return replace(read_folder(folder.parent, name), only=folder.name)
     return TaskSource(
-        name=name or (folder.parent if folder.name == "tasks" else folder).name or "tasks",
+        name=name or set_name(folder),
         tasks=load_tasks(folder),
         location=str(folder),
         bundled=folder == STARTER.resolve(),
@@ -47,13 +48,13 @@ def read_folder(folder: Path, name: str | None = None) -> TaskSource:
     )
 
 
-def _find_reference(folder: Path) -> Path | None:
+def _find_reference(folder: Path, first_task: Path) -> Path | None:
     places = [folder]
-    if task_folders(folder) == [folder]:
+    if first_task == folder:
         places.append(folder.parent)
     if places[-1].name == "tasks":
         places.append(places[-1].parent)
-    if task_folders(folder)[0].parent == folder / "tasks":
+    if first_task.parent == folder / "tasks":
         places.append(folder / "tasks")
     files = (place / reference.FILE_NAME for place in places)
     return next((file for file in files if file.is_file()), None)

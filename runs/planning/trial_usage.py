@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median
 
-from results.formatting import percent
+from results.formatting import count, percent
 from results.records.card import CardLine
 from results.records.setting import Setting
 from results.records.trials import Ending
@@ -92,4 +92,4 @@ class TrialUsage:
 
 
 def _spread(values: list[int], unit: str) -> str:
-    return f"median {median(values):,.0f} {unit}, most {max(values):,}"
+    return f"median {count(median(values))} {unit}, most {count(max(values))}"

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from results.errors import Refused
 from runs.planning.model_names import plain_name
-from runs.tasks.documents import convert, read_toml
+from runs.tasks.documents import Count, convert, read_toml
 
 FILE_NAME = "vendors.toml"
 
@@ -16,7 +17,7 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     models: str
     source: str
     recommends: str | None = None
-    context_window: int | None = None
+    context_window: Count | None = None
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -43,8 +44,16 @@ def _entries(model: str, home: Path) -> list[_Entry]:
     paths = [
         path for path in (home / FILE_NAME, Path(__file__).parent / FILE_NAME) if path.exists()
     ]
-    entries = [entry for path in paths for entry in convert(read_toml(path), _Table, path).vendor]
+    entries = [entry for path in paths for entry in _read(path)]
     return [entry for entry in entries if fnmatchcase(plain_name(model), entry.models.lower())]
+
+
+def _read(path: Path) -> list[_Entry]:
+    try:
+        return convert(read_toml(path), _Table, path).vendor
+    except Refused as error:
+        # The readers' own advice is about tasks.
+        raise Refused(error.cause, "correct that file, or remove it") from error
 
 
 def _listed_window(model: str) -> Sourced | None:

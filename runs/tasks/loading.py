@@ -85,6 +85,11 @@ def task_folders(root: Path) -> list[Path]:
     return folders
 
 
+def set_name(folder: Path) -> str:
+    """What to call the task set in this folder, unless the user names it."""
+    return (folder.parent.name if folder.name == "tasks" else folder.name) or "tasks"
+
+
 def _check_placement(parent: Path, folders: list[Path], strays: list[Path]) -> None:
     if strays:
         raise Refused(

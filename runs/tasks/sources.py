@@ -13,7 +13,7 @@ from results.scratch import scratch_folder
 from runs.tasks import git
 from runs.tasks.contents import is_inside, is_litter
 from runs.tasks.documents import readable
-from runs.tasks.loading import DEFINITIONS, task_folders
+from runs.tasks.loading import DEFINITIONS, set_name, task_folders
 
 ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.\w+$")
 
@@ -40,7 +40,7 @@ def opened(
     path = Path(os.path.expanduser(location))
     if not remote and os.path.isdir(path):
         folder = _within(path.resolve(), subfolder)
-        yield OpenedSource(folder=folder, name=_set_name(folder))
+        yield OpenedSource(folder=folder, name=set_name(folder))
         return
     with scratch_folder() as scratch:
         with readable(path):
@@ -69,7 +69,7 @@ def _fetched(remote: git.Remote, scratch: Path, subfolder: str) -> OpenedSource:
             "clone the repository yourself, with everything in it, and add that folder",
         )
     return OpenedSource(
-        folder=folder, name=_set_name(folder), commit=checkout.commit, url=remote.url
+        folder=folder, name=set_name(folder), commit=checkout.commit, url=remote.url
     )
 
 
@@ -99,7 +99,7 @@ def _unpacked(archive: Path, scratch: Path, subfolder: str) -> OpenedSource:
     if is_wrapped and not (subfolder and (top / subfolder).exists()):
         top = children[0]
     folder = _within(top, subfolder)
-    return OpenedSource(folder=folder, name=_set_name(folder))
+    return OpenedSource(folder=folder, name=set_name(folder))
 
 
 def _folder_name(location: str) -> str:
@@ -111,7 +111,3 @@ def _within(top: Path, subfolder: str) -> Path:
     if not (is_inside(top, subfolder) and (top / subfolder).is_dir()):
         raise NotFound(f"{top.name} has no folder {subfolder}", "name a folder inside it")
     return (top / subfolder).resolve()
-
-
-def _set_name(folder: Path) -> str:
-    return folder.parent.name if folder.name == "tasks" else folder.name

@@ -243,3 +243,8 @@ def test_the_document_is_json_under_benchflows_keys():
     assert document["settings"]["models_served"] == {"big-1": 5}
     assert (document["stopped"], document["stopped_by"]) == (True, "truncation")
     assert (document["reason"], document["not_started"]) == (document["failures"][0], 4)
+
+
+def test_a_median_is_rounded_as_pages_round_it():
+    run = Run().attempt(tokens=52016).attempt(tokens=52017)
+    assert run.line("Per trial").startswith("median 52,017 tokens")

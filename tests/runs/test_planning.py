@@ -228,3 +228,54 @@ def test_a_fault_in_a_config_names_that_file(plan, tasks, tmp_path, text, cause)
 def test_an_option_that_is_not_text_is_refused(plan, tasks):
     with pytest.raises(Refused, match="not UTF-8"):
         plan(tasks, agent_name="caf\udce9")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("run.toml", "agent_env = {DEBUG = true}\nconfig_override.agent.timeout_sec = 9"),
+        ("run.yaml", "agent_env: {DEBUG: true}\nconfig_override: {agent.timeout_sec: 9}"),
+    ],
+)
+def test_a_configs_tables_read_as_the_command_line_does(plan, tasks, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    [planned] = plan(tasks, config=tmp_path / name, **COMMAND).settings
+    assert planned.setting.agent_env == {"DEBUG": "true"}
+    assert planned.tasks[0].steps[0].agent.timeout_seconds == 9
+
+
+def test_a_variable_without_a_value_in_a_config_is_passed_on_by_name(plan, tasks, tmp_path):
+    (tmp_path / "run.yaml").write_text("agent_env:\n  REGION:\n")
+    [planned] = plan(tasks, config=tmp_path / "run.yaml", **COMMAND).settings
+    assert planned.setting.agent_env == {"REGION": None}
+
+
+def test_a_yaml_key_that_is_not_text_is_refused(plan, tasks, tmp_path):
+    (tmp_path / "run.yaml").write_text("settings: [{agent: nop, 1: x}]")
+    with pytest.raises(Refused, match="unknown key 1"):
+        plan(tasks, config=tmp_path / "run.yaml")
+
+
+def test_every_card_gives_the_time_of_the_whole_run(plan, tasks, tmp_path):
+    (tmp_path / "run.toml").write_text(
+        '[[settings]]\nagent_name = "quick"\n[[settings]]\nagent_timeout = 940\n'
+    )
+    _, document = card_of(plan(tasks, config=tmp_path / "run.toml", agent="simulated"))
+    assert document["estimate"]["max_wall_sec"] == 3 * (940 + 60)
+
+
+def test_the_card_does_not_credit_the_tasks_with_what_the_run_changed(plan, tasks):
+    overrides = ["agent.timeout_sec=5", "verifier.timeout_sec=7", "agent.turn_budget=3"]
+    options = {"config_override": overrides, "allow_host": ["a.test"], "agent_timeout": 9.0}
+    lines, _ = card_of(plan(tasks, **options))
+    assert lines["Limits"].startswith("agent 9 s (as asked); verifier 7 s (by --config-override)")
+    assert lines["Per trial"].startswith("3 model calls (by --config-override)")
+    assert lines["Network"].startswith("allowlist in 2 tasks (as asked)")
+
+
+def test_a_faulty_vendor_table_is_named(plan, tasks, settings, tmp_path):
+    settings.BENCHWEB_HOME = tmp_path
+    (tmp_path / "vendors.toml").write_text('[[vendor]]\nmodels = "big-*"\n')
+    with pytest.raises(Refused, match=r"vendors\.toml: .*source") as refusal:
+        card_of(plan(tasks, **COMMAND, model="acme/big-1"))
+    assert "task" not in refusal.value.next_step

@@ -34,6 +34,11 @@ class Subject:
             return "from the reference"
         return "as asked" if option in given(self.planned.request) else otherwise
 
+    def task_source(self, key: str, option: str | None = None) -> str:
+        """Where the value of one of the tasks' keys came from. `option` wins over the key."""
+        source = "by --config-override" if key in self.setting.config_override else "from the tasks"
+        return self.source(option, source) if option else source
+
 
 def named(names: Iterable[str]) -> str:
     return some(names, MOST_NAMED)

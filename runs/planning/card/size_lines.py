@@ -6,7 +6,7 @@ from math import ceil
 from results.formatting import count, dollars, duration, plural, points
 from results.stats.power import detectable_gap
 from runs.planning.card.part import Part, Phrases, Subject, from_to, span_of
-from runs.tasks.task import Step
+from runs.tasks.task import Step, Task
 
 
 def trials(of: Subject) -> Part:
@@ -30,16 +30,20 @@ def retries(of: Subject) -> Part:
 
 
 def time(of: Subject) -> Part:
+    """Of the whole run, since its settings share the rounds."""
     rounds = ceil(of.plan.n_trials / of.plan.jobs)
-    agent = _longest(of, lambda step: step.agent.timeout_seconds)
-    verifier = _longest(of, lambda step: step.verifier.timeout_seconds)
-    trial = agent and verifier and agent + verifier
+    tasks = [task for planned in of.plan.settings for task in planned.tasks]
+    agent = _longest(tasks, lambda step: step.agent.timeout_seconds)
+    verifier = _longest(tasks, lambda step: step.verifier.timeout_seconds)
+    trial = agent + verifier if agent and verifier else None
     text = "not known: some tasks have no time limit"
     if trial:
         text = (
             f"at most {duration(rounds * trial)} if every trial runs to its limits, in "
             f"{plural(rounds, 'round')}; set-up, image builds and retries are not counted"
         )
+        if any(each.setting.loop_strategy == "verify-retry" for each in of.plan.settings):
+            text += ", nor is grading between an agent's rounds"
     facts = {
         "rounds": rounds,
         "longest_agent_sec": agent,
@@ -60,8 +64,8 @@ def power(of: Subject) -> Part:
 
 def budget(of: Subject) -> Part:
     cost, tokens = of.run.max_cost_usd, of.run.max_tokens
-    caps = [cost and dollars(cost), tokens and f"{count(tokens)} tokens"]
-    listed = " and ".join(str(cap) for cap in caps if cap)
+    caps = [dollars(cost) if cost else None, f"{count(tokens)} tokens" if tokens else None]
+    listed = " and ".join(filter(None, caps))
     text = f"{listed} for the whole run, retries included" if listed else None
     facts = {"budget": {"max_cost_usd": cost, "max_tokens": tokens}}
     return Part("Budget", [text or "none (--max-cost-usd, --max-tokens)"], facts)
@@ -71,14 +75,13 @@ def per_trial(of: Subject) -> Part:
     tokens = span_of(task.token_budget for task in of.tasks)
     turns = span_of(task.turn_budget for task in of.tasks)
     without = sum(not (task.token_budget or task.turn_budget) for task in of.tasks)
-    phrases: Phrases = [
-        f"{from_to(span, count)} {unit} ({of.source(option, 'from the tasks')})"
-        for span, unit, option in (
-            (tokens, "tokens", "token_budget"),
-            (turns, "model calls", "turn_budget"),
-        )
-        if span
-    ]
+    phrases: Phrases = []
+    if tokens:
+        source = of.task_source("agent.token_budget", "token_budget")
+        phrases.append(f"{from_to(tokens, count)} tokens ({source})")
+    if turns:
+        source = of.task_source("agent.turn_budget", "turn_budget")
+        phrases.append(f"{from_to(turns, count)} model calls ({source})")
     if phrases:
         phrases += [
             "subagents included",
@@ -88,7 +91,7 @@ def per_trial(of: Subject) -> Part:
     return Part("Per trial", phrases or ["no budget (--token-budget, --turn-budget)"], facts)
 
 
-def _longest(of: Subject, limit: Callable[[Step], float | None]) -> float | None:
-    if not of.steps or not all(map(limit, of.steps)):
+def _longest(tasks: list[Task], limit: Callable[[Step], float | None]) -> float | None:
+    if not all(limit(step) for task in tasks for step in task.steps):
         return None
-    return max(sum(limit(step) or 0 for step in task.steps) for task in of.tasks)
+    return max((sum(limit(step) or 0 for step in task.steps) for task in tasks), default=None)

@@ -57,19 +57,19 @@ def sandbox(of: Subject) -> Part:
     chosen = of.planned.request.sandbox not in (None, "auto")
     users = sorted({step.agent.user or "the image's user" for step in of.steps})
     storage = sum(any(each.limits_storage for each in task.environments) for task in of.tasks)
-    phrases = [f"{setting.sandbox} ({of.source('sandbox') if chosen else 'picked by benchweb'})"]
+    source = of.source("sandbox") if chosen else "picked by benchweb"
+    phrases: Phrases = [f"{setting.sandbox} ({source})"]
     if setting.sandbox == "host":
         phrases.append("it isolates nothing: the agent can read solutions and the user's files")
     elif users:
-        phrases.append(f"as {named(users)} ({of.source('sandbox_user', 'from the tasks')})")
+        phrases.append(f"as {named(users)} ({of.task_source('agent.user', 'sandbox_user')})")
+    capped, not_capped = (enforced.capped, enforced.not_capped) if enforced else ((), ())
     phrases += [
-        f"on the workers of the pool {of.run.pool}" if of.run.pool else "",
-        "tasks may be privileged (--allow-privileged)" if setting.allow_privileged else "",
-        f"caps {', '.join(enforced.capped)}" if enforced and enforced.capped else "",
-        f"does not cap {', '.join(enforced.not_capped)}"
-        if enforced and enforced.not_capped
-        else "",
-        f"the storage_mb of {plural(storage, 'task')} is not enforced" if storage else "",
+        f"on the workers of the pool {of.run.pool}" if of.run.pool else None,
+        "tasks may be privileged (--allow-privileged)" if setting.allow_privileged else None,
+        f"caps {', '.join(capped)}" if capped else None,
+        f"does not cap {', '.join(not_capped)}" if not_capped else None,
+        f"the storage_mb of {plural(storage, 'task')} is not enforced" if storage else None,
     ]
     facts = {
         "backend": setting.sandbox,
@@ -79,7 +79,7 @@ def sandbox(of: Subject) -> Part:
         "users": users,
         "enforces": enforced,
     }
-    return Part("Sandbox", [*phrases], {"sandbox": facts})
+    return Part("Sandbox", phrases, {"sandbox": facts})
 
 
 def limits(of: Subject) -> Part:
@@ -88,10 +88,12 @@ def limits(of: Subject) -> Part:
     verifier = span_of(step.verifier.timeout_seconds for step in of.steps)
     untimed = sum(any(not s.agent.timeout_seconds for s in task.steps) for task in of.tasks)
     multiplier = setting.timeout_multiplier
+    agent_source = of.task_source("agent.timeout_sec", "agent_timeout")
+    verifier_source = of.task_source("verifier.timeout_sec")
     phrases = [
-        agent and f"agent {from_to(agent)} ({of.source('agent_timeout', 'from the tasks')})",
+        f"agent {from_to(agent)} ({agent_source})" if agent else None,
         f"no limit on the agent in {plural(untimed, 'task')}" if untimed else None,
-        verifier and f"verifier {from_to(verifier)} (from the tasks)",
+        f"verifier {from_to(verifier)} ({verifier_source})" if verifier else None,
         f"both after a multiplier of {multiplier:g}" if multiplier else None,
         f"idle {duration(setting.idle_limit_seconds)} ({of.source('idle_limit')})",
     ]
@@ -103,15 +105,16 @@ def limits(of: Subject) -> Part:
         "idle_source": of.source("idle_limit"),
         "verifier_sec": verifier,
     }
-    return Part("Limits", [phrase or None for phrase in phrases], {"limits": facts})
+    return Part("Limits", phrases, {"limits": facts})
 
 
 def network(of: Subject) -> Part:
     modes = Counter(task.steps[0].agent.network for task in of.tasks)
     hosts = sorted({host for step in of.steps for host in step.agent.allowed_hosts})
     listed = ", ".join(f"{mode} in {plural(n, 'task')}" for mode, n in sorted(modes.items()))
+    source = of.source("network", of.source("allow_host", "from the tasks"))
     phrases = [
-        f"{listed or 'none'} ({of.source('network', 'from the tasks')})",
+        f"{listed or 'none'} ({source})",
         f"allowed: {named(hosts)}" if hosts else None,
         "the model proxy is always reachable" if uses_proxy(of.setting) else None,
         "not enforced on the host" if of.setting.sandbox == "host" else None,
@@ -128,7 +131,9 @@ def grading(of: Subject) -> Part:
         f"in a separate sandbox for {plural(separate, 'task')}" if separate else None,
         "with an integrity audit" if of.run.integrity else "no integrity audit",
     ]
-    place = {0: "task", len(of.tasks): "separate"}.get(separate, "mixed")
+    place = "task"
+    if separate:
+        place = "separate" if separate == len(of.tasks) else "mixed"
     facts = {"verifier_sandbox": place, "integrity": of.run.integrity}
     return Part("Grading", phrases, {"grading": facts})
 
