@@ -137,6 +137,7 @@ def test_benchflow_has_its_own_defaults_under_either_spelling(tmp_path, table):
 agent: {{prompt_prefix: Be fair., turn_budget: 7}}
 verifier: {{hardening: {{cleanup_conftests: false}}}}
 oracle: {{timeout_sec: 9}}
+preference: {{raters_per_pair: 2}}
 {table}:
   image: ready:1
   setup_commands: [{{command: make, cwd: /app}}]
@@ -200,3 +201,12 @@ def test_a_task_reads_only_the_variables_that_the_run_names(tmp_path, monkeypatc
     assert variables.expand(env, {"KEY": "k"}) == {"A": "k", "B": "low", "C": "", "D": "$5"}
     assert variables.expand(env, {"KEY": "k", "LEVEL": "high"})["B"] == "high"
     assert "KEY" in refusal(variables.expand, env, {})
+
+
+def test_a_steps_own_verifier_image_wins_over_the_tasks(tmp_path):
+    toml = 'verifier.environment.docker_image = "judge:1"\nsteps = [{name = "one"}, {name = "two"}]'
+
+    one, two = harbor(tmp_path, toml, STEPS | {"steps/one/tests/Dockerfile": ""}).steps
+
+    assert one.verifier_environment == Environment(build_context="steps/one/tests")
+    assert two.verifier_environment == Environment(image="judge:1")

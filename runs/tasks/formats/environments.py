@@ -46,7 +46,10 @@ def separate_verifier(
     if deciding is None or deciding.environment_mode == "shared":
         return None
     table = step.verifier.environment or config.verifier.environment or config.environment
-    for verifier, tests in zip(verifiers[-len(test_folders) :], test_folders[::-1], strict=True):
+    candidates = [(config.verifier, test_folders[0])]
+    if config.steps:
+        candidates.insert(0, (step.verifier, test_folders[-1]))
+    for verifier, tests in candidates:
         image = verifier.environment.docker_image if verifier.environment else None
         if image or _defines_image(folder / tests):
             environment = replace(_environment(folder, tests, table, image), files=None)

@@ -141,6 +141,7 @@ class Config(Struct, kw_only=True):
     metadata: dict[str, Any] = {}
     source: object = None
     reward: object = None  # a description that no runner reads
+    preference: object = None  # how people rate the outputs afterwards
     agent: AgentTable = field(default_factory=AgentTable)
     verifier: VerifierTable = field(default_factory=VerifierTable)
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)
