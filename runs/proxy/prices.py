@@ -1,6 +1,7 @@
 """What a call costs: at an admin's own prices, else at list prices."""
 
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -32,19 +33,19 @@ class Price(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
 
 
 class Prices:
-    """Models are named as `-m` names them, with or without the provider's prefix."""
-
     def __init__(self, home: Path) -> None:
         self.path = home / FILE_NAME
         self._own = _read(self.path)
 
     def knows(self, model: str) -> bool:
+        """`model` is named as `-m` names it."""
         return self.cost(Usage(input=1, output=1), "/".join(split_model(model))) is not None
 
     def cost(self, usage: Usage, *models: str, hour_cache_write: int = 0) -> float | None:
         """The cost as the first of `models` that has a price. Own prices come before list prices.
 
-        `hour_cache_write` is the part of `usage.cache_write` that is kept for an hour.
+        Each is written PROVIDER/MODEL. `hour_cache_write` is the part of `usage.cache_write` that
+        is kept for an hour.
         """
         for model in map(str.lower, models):
             if price := self._own.get(model) or self._own.get(model.partition("/")[2]):
@@ -63,13 +64,13 @@ def _list_cost(usage: Usage, model: str, hour_cache_write: int) -> float | None:
         cache_write_1h_tokens=min(hour_cache_write, usage.cache_write),
         output_tokens=usage.output,
     )
-    provider, _, model_id = model.partition("/") if "/" in model else ("", "", model)
-    # A gateway has no list of its own, so its models are priced as their makers price them.
-    for provider_id, name in ((provider or None, model_id), (None, model.rpartition("/")[2])):
-        try:
-            return float(genai_prices.calc_price(counts, name, provider_id=provider_id).total_price)
-        except LookupError:
-            continue
+    provider, _, model_id = model.partition("/")
+    with suppress(LookupError):
+        return float(genai_prices.calc_price(counts, model_id, provider_id=provider).total_price)
+    # A gateway has no list of its own, so its models are priced as their makers price them. That
+    # a maker serves one for free says nothing of what others charge.
+    with suppress(LookupError):
+        return float(genai_prices.calc_price(counts, model.rpartition("/")[2]).total_price) or None
     return None
 
 

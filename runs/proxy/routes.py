@@ -15,15 +15,16 @@ Kind = Literal["call", "compaction", "lookup"]
 
 _VERSION = r"/v\d+(?:alpha|beta)?"
 _MODEL = r"/models/[A-Za-z0-9][A-Za-z0-9._@-]*"
+_GATEWAY_MODEL = r"/models(?:/[A-Za-z0-9][A-Za-z0-9._@:-]*)+"  # such as `maker/big-1:free`
 _ROUTES: list[tuple[str, str, WireFormat, Kind]] = [
     ("POST", "/messages", messages, "call"),
     ("POST", "/chat/completions", chat, "call"),
     ("POST", "/responses", responses, "call"),
-    ("POST", f"{_MODEL}:(?:generateContent|streamGenerateContent)", gemini, "call"),
+    ("POST", f"{_GATEWAY_MODEL}:(?:generateContent|streamGenerateContent)", gemini, "call"),
     ("POST", "/responses/compact", responses, "compaction"),
     ("POST", "/messages/count_tokens", messages, "lookup"),
     ("POST", "/responses/input_tokens", responses, "lookup"),
-    ("POST", f"{_MODEL}:countTokens", gemini, "lookup"),
+    ("POST", f"{_GATEWAY_MODEL}:countTokens", gemini, "lookup"),
     ("GET", f"/models|{_MODEL}", chat, "lookup"),
 ]
 _QUERY_NAMES = ("alt", "beta", "client_version", "limit", "after_id", "pageSize", "pageToken")

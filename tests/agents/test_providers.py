@@ -19,6 +19,7 @@ def test_a_missing_key_is_refused_before_anything_is_created(lab):
 def test_a_refused_key_halts_the_run_and_a_new_one_resumes_it(lab, server):
     halted = lab.run(*CALLER, "-j", 1, trials=3, env={"ACME_API_KEY": "a-wrong-key"}, status=1)
     assert "The key in ACME_API_KEY was refused" in halted.stderr
+    assert "a-wrong-key" not in halted.stderr + str(halted.report)
     assert (len(server.received), halted.trials) == (1, [])
     resumed = lab.resume(halted)
     assert [trial.verdict for trial in resumed.trials] == [("passed", "finished")] * 3

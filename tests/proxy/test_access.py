@@ -123,6 +123,7 @@ def test_a_placeholder_key_does_not_damage_answers(new_agent, server):
         "/v1/models/..",
         "/v1/models/%2e%2e%2ffiles",
         "/v1beta/models/a%2F..%2F..%2Ffiles%3F:generateContent",
+        "/v1beta/models/a/../../files/b:generateContent",
         "/v1/responses/resp_of_another_trial",
         "/v1/messages%0A",
     ],

@@ -30,6 +30,11 @@ def sampling_of(call):
     return {name: getattr(call, name) for name in SAMPLING}
 
 
+def is_in_a_call(agent):
+    now = time.monotonic()
+    return agent.session.last_active >= now
+
+
 @every_wire
 @streamed_or_not
 @pytest.mark.parametrize("compress", [False, True])
@@ -87,11 +92,10 @@ def test_an_event_reaches_the_agent_before_the_next_is_sent(agent, server, wire)
     response = agent.send(*request_for(wire)).getresponse()
 
     assert b"data:" in response.read1()
-    in_flight_at = time.monotonic()
-    assert agent.session.last_active >= in_flight_at
+    assert is_in_a_call(agent)
     server.gate.set()
     assert b"Done." in response.read()
-    assert agent.session.last_active == agent.session.last_active
+    assert not is_in_a_call(agent)
 
 
 def test_usage_that_only_we_asked_for_is_kept_from_the_agent(agent, server):
@@ -111,7 +115,7 @@ def test_an_agent_that_hangs_up_still_pays_for_the_call(new_agent, server):
     response.read1()
     response.close()
     server.gate.set()
-    while agent.session.last_active != agent.session.last_active:
+    while is_in_a_call(agent):
         time.sleep(0.01)
 
     assert agent.close().calls[0].usage == USAGE
@@ -121,6 +125,12 @@ def test_a_gemini_stream_without_sse_is_read_too(agent):
     response = agent.ask("/v1beta/models/big-1:streamGenerateContent", {"contents": []})
     assert isinstance(json.loads(response.data), list)
     assert agent.close().calls[0].usage == USAGE
+
+
+@pytest.mark.parametrize("model", ["maker/big-1", "big-1:8b"])
+def test_a_gemini_call_may_name_a_model_as_gateways_do(agent, server, model):
+    assert agent.call("gemini", model=model).status == 200
+    assert agent.close().calls[0].model_asked == server.calls[0].model == model
 
 
 @every_wire

@@ -43,6 +43,28 @@ def test_geminis_tool_prompts_are_input():
     assert read(gemini, {"usageMetadata": usage}).usage == Usage(input=17)
 
 
+ZEROS = {"usage": {"input_tokens": 0, "output_tokens": 0}}
+
+
+@pytest.mark.parametrize(
+    ("wire_format", "event"),
+    [
+        (chat, {"usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}}),
+        (gemini, {"usageMetadata": {"promptTokenCount": 0}}),
+        (messages, {"type": "message_start", "message": ZEROS}),
+        (messages, {"type": "message_delta", "usage": {}}),
+        (responses, {"type": "response.completed", "response": ZEROS}),
+    ],
+)
+def test_a_count_of_nothing_but_zeros_is_not_reported(wire_format, event):
+    assert read(wire_format, event).usage is None
+
+
+def test_a_later_count_of_zeros_does_not_wipe_a_real_one():
+    counts = [{"usage": {"prompt_tokens": n, "completion_tokens": n}} for n in (7, 0)]
+    assert read(chat, *counts).usage == Usage(input=7, output=7)
+
+
 FILTERED = {"incomplete_details": {"reason": "content_filter"}}
 
 

@@ -52,11 +52,17 @@ def test_list_prices_tell_the_four_kinds_of_token_apart(tmp_path):
     prices, usage = Prices(tmp_path), Usage(input=1, cache_read=10, cache_write=100, output=1000)
     expected = (1 * 3 + 10 * 0.3 + 100 * 3.75 + 1000 * 15) / 1e6
 
-    for model in ("claude-sonnet-4-6", "anthropic/claude-sonnet-4-6", "ours/claude-sonnet-4-6"):
+    for model in ("anthropic/claude-sonnet-4-6", "ours/claude-sonnet-4-6"):
         assert prices.cost(usage, model) == pytest.approx(expected)
-    kept_an_hour = prices.cost(usage, "claude-sonnet-4-6", hour_cache_write=100)
+    kept_an_hour = prices.cost(usage, "anthropic/claude-sonnet-4-6", hour_cache_write=100)
     assert kept_an_hour == pytest.approx(expected + 100 * (6 - 3.75) / 1e6)
     assert not prices.knows("acme/big-1")
+
+
+def test_a_model_that_its_maker_serves_for_free_has_no_price_elsewhere(tmp_path):
+    prices = Prices(tmp_path)
+    assert prices.cost(MILLION_EACH, "google/gemma-3") == 0
+    assert prices.cost(MILLION_EACH, "acme/gemma-3") is None
 
 
 def test_an_admins_prices_come_first(tmp_path):

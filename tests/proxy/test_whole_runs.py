@@ -25,16 +25,8 @@ def run(benchweb, server, tmp_path, out):
     def start(*options, calls=1, fields=None, trials=1, status=0):
         line = f'python3 "$BENCHWEB_AGENT_DIR/caller.py" {calls} '
         line += shlex.quote(json.dumps(fields or {}))
-        agent = [
-            "-a",
-            "command",
-            "--agent-dir",
-            CALLER,
-            "--agent-command",
-            line,
-            "-m",
-            "acme/big-1",
-        ]
+        agent = ["-a", "command", "--agent-dir", CALLER, "--agent-command", line]
+        agent += ["-m", "acme/big-1"]
         usual = ["run", tasks, *agent, "--trials", trials, "--yes", "--out", out, "--json"]
         return benchweb(*usual, *options, env=server.environ(), status=status)
 
@@ -90,19 +82,6 @@ def test_five_truncated_attempts_stop_and_fail_the_run(run, server, out):
     server.then = "truncate"
     run("-j", 1, trials=8, status=1)
     assert (len(server.calls), run_checks(out)["not_started"]) == (5, 3)
-
-
-def test_a_providers_error_is_retried(run, server):
-    server.first = [429]
-    assert (metrics(run())["passes"], len(server.calls)) == (1, 2)
-
-
-def test_a_refused_key_stops_the_run_at_once(run, server):
-    server.then = 401
-    result = run("-j", 1, calls=10**9, trials=3, status=1)
-    assert len(server.calls) == 1
-    assert "ACME_API_KEY was refused" in result.stderr
-    assert server.key not in result.stdout + result.stderr
 
 
 def test_a_provider_without_usage_is_fine_where_there_is_no_budget(run, server):

@@ -126,12 +126,12 @@ def _read(completion: Completion, reply: Reply) -> None:
         reply.refused |= bool(content.refusal) or choice.finish_reason == "content_filter"
         reply.calls_tool |= bool(content.tool_calls)
     if completion.usage:
-        reply.usage = _usage(completion.usage) or reply.usage
+        reply.count(_usage(completion.usage))
 
 
-def _usage(counts: Counts) -> Usage | None:
+def _usage(counts: Counts) -> Usage:
     if counts.prompt_tokens is None:
-        return None
+        return Usage()
     details = counts.prompt_tokens_details or PromptDetails()
     # Some providers leave reasoning out of the completion, and count it only in the total.
     output = max(counts.completion_tokens or 0, (counts.total_tokens or 0) - counts.prompt_tokens)

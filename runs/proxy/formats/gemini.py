@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from results.records.calls import THINKING_BUDGET
+from results.records.calls import THINKING_BUDGET, Usage
 from runs.proxy.formats import wire
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
@@ -76,7 +76,7 @@ def read_request(body: bytes, path: str) -> Asked:
     config = msgspec.convert(_camel(request.config or request.snake_config), Config, strict=False)
     tools = [request.tools] if isinstance(request.tools, dict) else request.tools or []
     return Asked(
-        model=path.rpartition("/")[2].partition(":")[0],
+        model=path.removeprefix("/models/").rpartition(":")[0],
         effort=_effort(msgspec.convert(_camel(config.thinking_config), Thinking, strict=False)),
         max_output_tokens=config.max_output_tokens,
         temperature=config.temperature,
@@ -97,9 +97,8 @@ def rewrite(body: bytes, asked: Asked, sampling: Sampling) -> bytes:
 def read_body(body: bytes, reply: Reply) -> None:
     # Without `alt=sse`, a stream comes as one JSON array.
     is_array = body.lstrip().startswith(b"[")
-    for response in (
-        wire.decode(body, list[Response]) if is_array else [wire.decode(body, Response)]
-    ):
+    responses = wire.decode(body, list[Response]) if is_array else [wire.decode(body, Response)]
+    for response in responses:
         _read(response, reply)
         reply.whole |= bool(response.candidates)
 
@@ -134,9 +133,15 @@ def _read(response: Response, reply: Reply) -> None:
     if response.prompt_feedback and response.prompt_feedback.block_reason:
         reply.finish_reason, reply.refused = response.prompt_feedback.block_reason, True
     reply.whole |= reply.finish_reason is not None
-    if (counts := response.usage_metadata) and counts.prompt_token_count is not None:
-        reply.usage = wire.split_prompt(
-            counts.prompt_token_count + counts.tool_use_prompt_token_count,
-            cache_read=counts.cached_content_token_count,
-            output=counts.candidates_token_count + counts.thoughts_token_count,
-        )
+    if response.usage_metadata:
+        reply.count(_usage(response.usage_metadata))
+
+
+def _usage(counts: Counts) -> Usage:
+    if counts.prompt_token_count is None:
+        return Usage()
+    return wire.split_prompt(
+        counts.prompt_token_count + counts.tool_use_prompt_token_count,
+        cache_read=counts.cached_content_token_count,
+        output=counts.candidates_token_count + counts.thoughts_token_count,
+    )

@@ -113,7 +113,7 @@ def _read(message: Message, reply: Reply) -> None:
         reply.refused = message.stop_reason == "refusal"
         reply.calls_tool = message.stop_reason == "tool_use"
     if counts := message.usage:
-        reply.usage = _usage(counts, reply.usage or Usage())
+        reply.count(_usage(counts, reply.usage or Usage()))
         if counts.cache_creation:
             reply.hour_cache_write = counts.cache_creation.ephemeral_1h_input_tokens or 0
 

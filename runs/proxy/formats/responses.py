@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, ValidationError
 
+from results.records.calls import Usage
 from runs.proxy.formats import chat, wire
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
@@ -113,14 +114,18 @@ def _read_last(response: Response, reply: Reply) -> None:
         reply.error = wire.error_text(response.error or "The response failed.")
     for item in response.output or ():
         _read_item(item, reply)
-    if counts := response.usage:
-        details = counts.input_tokens_details or chat.PromptDetails()
-        reply.usage = wire.split_prompt(
-            counts.input_tokens,
-            cache_read=details.cached_tokens or 0,
-            cache_write=details.cache_write_tokens or 0,
-            output=counts.output_tokens,
-        )
+    if response.usage:
+        reply.count(_usage(response.usage))
+
+
+def _usage(counts: Counts) -> Usage:
+    details = counts.input_tokens_details or chat.PromptDetails()
+    return wire.split_prompt(
+        counts.input_tokens,
+        cache_read=details.cached_tokens or 0,
+        cache_write=details.cache_write_tokens or 0,
+        output=counts.output_tokens,
+    )
 
 
 def _read_item(item: Item, reply: Reply) -> None:

@@ -53,6 +53,11 @@ class Reply:
     def truncated(self) -> bool:
         return (self.finish_reason or "").lower() in CUT_REASONS
 
+    def count(self, usage: Usage) -> None:
+        """No call uses no tokens: zeros are what some servers send when they keep no count."""
+        if usage.total:
+            self.usage = usage
+
 
 class WireFormat(Protocol):
     """A format's module. Its readers raise `msgspec.DecodeError` on what is not that format."""
