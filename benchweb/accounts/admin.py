@@ -26,7 +26,8 @@ class UsersSite(admin.AdminSite):
     enable_nav_sidebar = False
 
     def get_urls(self) -> list[Any]:
-        unused = ("autocomplete", "view_on_site")
+        # One's own password is changed on the account page, which keeps the audit log.
+        unused = ("autocomplete", "password_change", "password_change_done", "view_on_site")
         return [each for each in super().get_urls() if getattr(each, "name", "") not in unused]
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:

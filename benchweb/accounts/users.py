@@ -43,19 +43,22 @@ def change(
     password: str | None = None,
 ) -> None:
     """What is left out stays. A new password ends the user's sessions."""
+    asked = {"role": role, "is_active": is_active, "password": password}
     user.role = role or user.role
     user.is_active = user.is_active if is_active is None else is_active
     if password is not None:
         _set_password(user, password)
-    save(user, actor=actor)
+    # Hashing is slow, and saving every field would undo what an admin changed meanwhile.
+    save(user, actor=actor, only=[name for name, value in asked.items() if value is not None])
 
 
-def save(user: User, *, actor: str) -> None:
+def save(user: User, *, actor: str, only: list[str] | None = None) -> None:
     try:
         with _keeping_an_admin():
             user.full_clean()
             before = User.objects.filter(pk=user.pk).first()
-            user.save()
+            user.save(update_fields=only)
+            user.refresh_from_db()
             if before is None:
                 audit.record(actor, "added user", user.username, user.role)
             elif changes := _changes(before, user):

@@ -70,6 +70,18 @@ def test_two_admins_cannot_demote_each_other_at_once(transactional_db):
     assert sum(done) == users.admins().count() == 1
 
 
+def test_a_new_password_does_not_undo_a_deactivation_that_came_meanwhile(people):
+    as_the_request_found_them = users.find("operator")
+    users.change(people["operator"], actor="admin", role=Role.VIEWER, is_active=False)
+
+    users.change(as_the_request_found_them, actor="operator", password="another long password")
+
+    stored = users.find("operator")
+    assert (stored.role, stored.is_active) == ("viewer", False)
+    assert stored.check_password("another long password")
+    assert AuditEntry.objects.first().detail == "new password"
+
+
 def test_createsuperuser_is_a_way_back_in(db, monkeypatch):
     monkeypatch.setenv("DJANGO_SUPERUSER_PASSWORD", PASSWORD)
 
@@ -102,6 +114,8 @@ def test_djangos_admin_manages_users_under_the_same_rules(client_of, people):
     assert (added.role, added.check_password(PASSWORD)) == ("operator", True)
     for page in ("change", "password", "delete", "history"):
         assert browser.get(f"{base}/{added.pk}/{page}/").status_code == 200
+
+    assert browser.get("/admin/password_change/").status_code == 404  # it would go unrecorded
 
     own = f"{base}/{people['admin'].pk}"
     demoted = browser.post(f"{own}/change/", {"username": "admin", "role": "viewer"})
