@@ -1,8 +1,6 @@
 """The demo: the controls and three simulated agents, really run on the bundled tasks."""
 
-from django.db import transaction
-
-from results import audit, catalog, publication, result_rows
+from results import audit, blobs, catalog, publication, result_rows
 from results.errors import Refused
 from results.models import TaskSet
 from results.records.result_sets import Status
@@ -55,14 +53,14 @@ def refuse_if_in_use() -> None:
         )
 
 
-@transaction.atomic
+@result_rows.writing()
 def remove(actor: str) -> bool:
     """False when there is no demo."""
     refuse_if_in_use()
     task_set = TaskSet.objects.filter(slug=TASK_SET).first()
     if task_set is None:
         return False
-    result_rows.delete(task_set.result_sets.all())
+    blobs.free(result_rows.delete(task_set.result_sets.all()))
     removal.delete_runs_and_tasks(task_set)
     task_set.delete()
     audit.record(actor, "removed the demo", TASK_SET)

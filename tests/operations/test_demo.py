@@ -8,7 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from benchweb.operations import demo
+from results import ingest
+from results.models import Blob
+from results.records.trials import Artifact
 from tests.command_line import CHECKOUT
+from tests.records import record
 from tests.runs.task_folders import SOLVE, write_tasks
 
 
@@ -47,6 +52,17 @@ def test_the_wheel_holds_all_that_the_demo_needs_and_the_demo_can_be_removed(out
     installed("demo", "--remove")
     assert "no result sets" in installed("results", "list")
     assert "no runs" in installed("runs")
+
+
+def test_removing_the_demo_frees_what_its_result_sets_stored(db):
+    diff = {Artifact.DIFF: b"+made up\n"}
+    made_up = record(task_set="demo", own_run=True, agent_kind="simulated", artifacts=diff)
+    ingest.ingest(made_up)
+    assert Blob.objects.exists()
+
+    assert demo.remove("test")
+
+    assert not Blob.objects.exists()
 
 
 def test_the_demo_leaves_a_task_set_of_the_users_own_alone(benchweb, tmp_path):
