@@ -17,6 +17,9 @@ from results.catalog import Page
 from results.errors import UserError
 
 PAGE_SIZE = 50
+TASKS_ON_A_PAGE = 100
+TRIALS_ON_A_PAGE = 1500
+LINES_ON_A_PAGE = 500
 
 T = TypeVar("T")
 
@@ -73,12 +76,14 @@ def number_in(request: HttpRequest, name: str, default: int) -> int:
 
 def paged(request: HttpRequest, read: Callable[..., Page[T]], size: int = PAGE_SIZE) -> Paged[T]:
     """`read` takes an `offset` and a `limit`. A page past the end gives the last one."""
+
+    def numbered(number: int) -> Paged[T]:
+        page = read(offset=(number - 1) * size, limit=size)
+        return Paged(page.items, page.total, number, size)
+
     number = max(1, number_in(request, "page", 1))
-    page = read(offset=(number - 1) * size, limit=size)
-    last = max(1, ceil(page.total / size))
-    if number > last:
-        number, page = last, read(offset=(last - 1) * size, limit=size)
-    return Paged(page.items, page.total, number, size)
+    shown = numbered(number)
+    return shown if number <= shown.last else numbered(shown.last)
 
 
 def page_of(
@@ -90,3 +95,8 @@ def page_of(
         return Page(list(items[offset : offset + limit]), total)
 
     return paged(request, read, size)
+
+
+def grid_page_size(*, n_tasks: int, n_trials: int) -> int:
+    """How many tasks go on a page that has a square for each of their trials."""
+    return max(1, min(TASKS_ON_A_PAGE, TRIALS_ON_A_PAGE * n_tasks // max(1, n_trials)))

@@ -1,7 +1,10 @@
 """The names of options on forms. Refusals are written for a terminal, and are reworded here."""
 
 import re
+from dataclasses import fields
 
+from benchweb.sentences import as_sentence
+from results.importers.source import ImportOptions
 from runs.planning.request import RunRequest, SettingRequest, options_of
 
 _LABELS = {
@@ -20,6 +23,7 @@ _LABELS = {
     "max_tokens": "Budget in tokens",
     "n_tasks": "Sample size",
     "pass_at": "Passing score",
+    "ran_by": "Run by",
     "restart_changed": "Restart what has changed",
     "retry_attempts": "Retries",
     "tag": "Only these tags",
@@ -27,12 +31,14 @@ _LABELS = {
     "top_p": "top_p",
     "trials": "Trials per task",
 }
-_WITHOUT_FIELDS = {
-    name
-    for kind in (SettingRequest, RunRequest)
-    for name, _, option in options_of(kind)
-    if option.terminal_only and name != "task_set"  # which the import form has
+_RUN_OPTIONS = {
+    name: option for kind in (SettingRequest, RunRequest) for name, _, option in options_of(kind)
 }
+_WITH_FIELDS = {
+    *_LABELS,
+    *(each.name for each in fields(ImportOptions)),
+    *(name for name, option in _RUN_OPTIONS.items() if not option.terminal_only),
+} - {"use_reference"}  # the launch form comes filled from the reference
 _SHORT_FLAGS = {"-a": "agent", "-m": "model", "-e": "effort"}
 _FLAG = re.compile(r"(?<![\w'\"/-])(--[a-z][a-z-]+|-[ame])(?![\w-])")
 _COMMAND = re.compile(r"`benchweb \w|\bbenchweb (?:cancel|reference|resume|run|tasks)\b")
@@ -43,18 +49,20 @@ def label(name: str) -> str:
 
 
 def with_labels(text: str) -> str:
-    """`--max-cost-usd` becomes the name of its field, where it has one."""
+    """`--max-cost-usd` becomes the name of its field. Other programs' flags stay as they are."""
 
     def named(flag: re.Match[str]) -> str:
         name = _SHORT_FLAGS.get(flag[0]) or flag[0][2:].replace("-", "_")
-        return f"the command line’s {flag[0]}" if name in _WITHOUT_FIELDS else f"“{label(name)}”"
+        if name in _WITH_FIELDS:
+            return f"“{label(name)}”"
+        return f"the command line’s {flag[0]}" if name in _RUN_OPTIONS else flag[0]
 
     return _FLAG.sub(named, text)
 
 
 def sentence(text: str) -> str:
     text = with_labels(text.strip())
-    return text if not text or text.endswith((".", "?", "!")) else text + "."
+    return as_sentence(text) if text else ""
 
 
 def advice(next_step: str) -> str:

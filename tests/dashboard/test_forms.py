@@ -12,6 +12,7 @@ from benchweb.dashboard.forms.launch import RunForm, SettingForm
 from benchweb.dashboard.forms.reference import KEYS, ReferenceForm, field_texts
 from results import catalog, ingest, task_sets
 from results.models import SiteSettings, TaskSet
+from results.records.card import ControlResult
 from runs import references, versions
 from runs.models import Run
 from runs.planning.request import RunRequest, SettingRequest, options_of
@@ -181,6 +182,15 @@ def test_a_failed_check_needs_a_reason_to_be_published(client_of):
     assert catalog.get(slug).publication.accepted == {"unscored": "The provider was down."}
 
 
+def test_the_publish_page_shows_a_control_that_misbehaved_in_an_imported_run(client_of):
+    controls = [ControlResult(control="nop", as_expected=2, misbehaved=["task-000"], missing=[])]
+    slug = ingest.ingest(record(controls=controls)).slug
+
+    page = client_of("admin").get(f"/dashboard/publish/?set={slug}").text
+
+    assert "nop misbehaved on task-000." in page
+
+
 def test_a_pilot_needs_no_controls(client_of):
     slug = ingest.ingest(record(own_run=True)).slug
     client, address = client_of("admin"), f"/dashboard/publish/?set={slug}"
@@ -263,3 +273,9 @@ def test_advice_names_no_field_that_the_forms_lack():
     advice = wording.advice("raise --max-tokens, or pass --task-env KEY")
 
     assert advice == "Raise “Budget in tokens”, or pass the command line’s --task-env KEY."
+
+
+def test_another_programs_flags_are_quoted_as_they_were_written():
+    cause = "npm: unknown option --no-fund\ntry --verbose"
+
+    assert wording.sentence(cause) == cause

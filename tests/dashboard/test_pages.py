@@ -113,6 +113,15 @@ def test_a_long_log_is_paged_and_downloads_whole(client_of):
     assert client.get(address, {"raw": 1}).content == log
 
 
+def test_a_transcript_with_no_whole_message_is_shown_as_lines(client_of):
+    cut = {Artifact.TRANSCRIPT: b'{"role": "user", "text": "all that was kept'}
+    slug = ingest.ingest(record("p", artifacts=cut)).slug
+
+    page = client_of("viewer").get(f"/dashboard/results/{slug}/trials/0/").text
+
+    assert "all that was kept" in page
+
+
 def test_a_preview_follows_the_notes_and_the_site(client_of, stored):
     client, address = client_of("admin"), f"/dashboard/results/{stored.draft}/preview/"
     client.get(address)

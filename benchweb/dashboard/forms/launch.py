@@ -110,7 +110,8 @@ class RunForm(forms.Form):
         return tuple(name for name in self._options if name not in placed)
 
     def request(self, settings: list[SettingRequest]) -> RunRequest:
-        tasks = "@".join(filter(None, [self.task_set.slug, self.cleaned_data["version"]]))
+        slug, version = self.task_set.slug, self.cleaned_data["version"]
+        tasks = f"{slug}@{version}" if version else slug
         return RunRequest(tasks=tasks, settings=settings, **given_values(self, self._options))
 
 
@@ -136,11 +137,12 @@ class LaunchForms:
         return self.run.request([f.setting() for f in self.settings]) if all(is_valid) else None
 
     @property
+    def every_field(self) -> list[forms.BoundField]:
+        return [each for form in (self.run, *self.settings) for each in form]
+
+    @property
     def field_errors(self) -> list[str]:
-        forms_ = (self.run, *self.settings)
-        return [
-            f"{each.label}: {error}" for form in forms_ for each in form for error in each.errors
-        ]
+        return [f"{each.label}: {error}" for each in self.every_field for error in each.errors]
 
 
 class ResumeForm(forms.Form):

@@ -32,8 +32,6 @@ def _new_password(text: str, help_text: str = "") -> forms.CharField:
 
 
 class _FileInput(forms.FileInput):
-    allow_multiple_selected = False
-
     def build_attrs(self, *attributes: Any, **more: Any) -> dict[str, Any]:
         limit = {"data-most-bytes": settings.BENCHWEB_MAX_UPLOAD_BYTES}
         return super().build_attrs(*attributes, **more) | limit
@@ -114,7 +112,7 @@ class UploadForm(forms.Form):
 
 class ImportForm(forms.Form):
     task_set = _optional("Only result sets of one task set can be compared.")
-    ran_by = _optional("Who ran these trials.", "Run by")
+    ran_by = _optional("Who ran these trials.", label("ran_by"))
     agent = _optional("Where the files name none.")
     model = _optional("Where the files name none.")
     scorer = _optional("Which score to read, where there are several.")
@@ -156,6 +154,12 @@ class WithdrawForm(forms.Form):
 
 
 class GapForm(forms.Form):
+    USUAL = 10
+
     gap = forms.FloatField(
-        required=False, label="Gap, in points", widget=forms.TextInput({"placeholder": "10"})
+        required=False, label="Gap, in points", widget=forms.TextInput({"placeholder": USUAL})
     )
+
+    def fraction(self) -> float:
+        typed: float | None = self.cleaned_data["gap"]
+        return (self.USUAL if typed is None else typed) / 100

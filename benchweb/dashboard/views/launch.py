@@ -74,9 +74,8 @@ def launch(request: HttpRequest, task_set: str) -> HttpResponse:
     if is_launch and asked and _has_what_it_needs(forms, preview):
         with refusals(forms.run):
             confirmed = forms.run.cleaned_data["confirm_spending"]
-            return redirect(
-                "dashboard:run", runs.launch(asked, user, confirm_spending=confirmed).pk
-            )
+            run = runs.launch(asked, user, confirm_spending=confirmed)
+            return redirect("dashboard:run", run.pk)
     status = 400 if is_launch else 200
     return show(request, "runs/launch", status, task_set=found, forms=forms, preview=preview)
 
@@ -87,12 +86,10 @@ def card(request: HttpRequest, task_set: str) -> HttpResponse:
     """For the form's script."""
     forms = LaunchForms(task_sets.find(task_set), user_of(request), request.POST)
     preview = _preview(forms, forms.request(), user_of(request))
-    every = (each for form in (forms.run, *forms.settings) for each in form)
+    wrong = [each for each in forms.every_field if each.errors]
     return JsonResponse(
         {
-            "errors": {
-                each.html_name: " ".join(map(str, each.errors)) for each in every if each.errors
-            },
+            "errors": {each.html_name: " ".join(map(str, each.errors)) for each in wrong},
             "panel": render_to_string("dashboard/runs/preview.html", {"preview": preview}),
             "cards": render_to_string("dashboard/runs/cards.html", {"preview": preview}),
             "asks": {

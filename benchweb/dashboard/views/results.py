@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from benchweb.accounts.roles import Role, requires
 from benchweb.dashboard.forms.plain import GapForm
-from benchweb.dashboard.pages import page_of, paged, refusals, show
+from benchweb.dashboard.pages import grid_page_size, page_of, paged, refusals, show
 from benchweb.dashboard.wording import explained
 from results import catalog, shapes
 from results.comparison import planning
@@ -21,10 +21,7 @@ from results.ordering import name_key
 from results.records.result_sets import Status
 from site_builder import previews
 
-TASKS_ON_A_PAGE = 100
-TRIALS_ON_A_PAGE = 1500
 MOST_CHOICES = 1000
-USUAL_GAP = 10
 
 
 @requires(Role.VIEWER)
@@ -51,8 +48,8 @@ def result_list(request: HttpRequest) -> HttpResponse:
 @requires(Role.VIEWER)
 def result_set(request: HttpRequest, slug: str) -> HttpResponse:
     row, scored = catalog.row(slug), catalog.get(slug)
-    size = TRIALS_ON_A_PAGE * scored.metrics.n_tasks // scored.metrics.n_trials
-    tasks = page_of(request, scored.tasks, min(TASKS_ON_A_PAGE, size or 1))
+    size = grid_page_size(n_tasks=scored.metrics.n_tasks, n_trials=scored.metrics.n_trials)
+    tasks = page_of(request, scored.tasks, size)
     trials = defaultdict(list)
     shown = row.trials.filter(task__in=[task.name for task in tasks.items]).order_by("position")
     for task, *trial in shown.values_list("task", "position", "index", "outcome"):
@@ -88,25 +85,25 @@ def compare(request: HttpRequest) -> HttpResponse:
         task_set=sets[0].context.task_set if sets else None,
         statuses=[Status.DRAFT, Status.PUBLISHED],
     )
-    form = GapForm(request.GET)
-    context: dict[str, object] = {
-        "slugs": slugs,
-        "choices": catalog.listing(candidates, limit=MOST_CHOICES).items,
-        "sets": [shapes.listed(scored) for scored in sets],
-        "form": form,
-    }
+    page = partial(
+        show,
+        request,
+        "results/compare",
+        slugs=slugs,
+        choices=catalog.listing(candidates, limit=MOST_CHOICES).items,
+        sets=[shapes.listed(scored) for scored in sets],
+        comparison=None,
+        problem="",
+    )
     if len(sets) < 2:
-        return show(request, "results/compare", 200, comparison=None, problem="", **context)
+        return page()
     try:
         comparison = compare_in_detail(*sets)
     except Refused as error:
-        problem = explained(error.cause, "choose two result sets of one task set")
-        return show(request, "results/compare", 400, comparison=None, problem=problem, **context)
-    plan = None
+        return page(400, problem=explained(error.cause, "choose two result sets of one task set"))
+    form, plan = GapForm(request.GET), None
     if form.is_valid():
         with refusals(form, "gap"):
-            gap = form.cleaned_data["gap"]
-            plan = planning.plan(sets[0], sets[1], (USUAL_GAP if gap is None else gap) / 100)
+            plan = planning.plan(sets[0], sets[1], form.fraction())
     tasks = page_of(request, [task for task in comparison.tasks if task.difference])
-    context |= {"comparison": comparison, "plan": plan, "tasks": tasks, "problem": ""}
-    return show(request, "results/compare", 200, **context)
+    return page(comparison=comparison, form=form, plan=plan, tasks=tasks)

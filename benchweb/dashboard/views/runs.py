@@ -10,13 +10,19 @@ from benchweb.accounts.roles import Role, requires
 from benchweb.background import runs
 from benchweb.dashboard.forms.launch import ResumeForm
 from benchweb.dashboard.live import summary_context
-from benchweb.dashboard.pages import page_of, paged, posted, refusals, show, show_form, user_of
+from benchweb.dashboard.pages import (
+    grid_page_size,
+    page_of,
+    paged,
+    posted,
+    refusals,
+    show,
+    show_form,
+    user_of,
+)
 from results import catalog
 from runs import pools, progress, reading
 from runs.models import RunStatus
-
-CELLS_ON_A_PAGE = 1500
-MOST_TASKS_ON_A_PAGE = 100
 
 
 @requires(Role.VIEWER)
@@ -31,8 +37,8 @@ def run_list(request: HttpRequest) -> HttpResponse:
 def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
     run = progress.find(run_id)
     settings = list(run.settings.all())
-    n_tasks = max(1, *(len(stored.declared.titles) for stored in settings))
-    size = min(MOST_TASKS_ON_A_PAGE, CELLS_ON_A_PAGE * n_tasks // max(1, run.planned_trials) or 1)
+    n_tasks = max(len(stored.declared.titles) for stored in settings)
+    size = grid_page_size(n_tasks=n_tasks, n_trials=run.planned_trials)
     return show(
         request,
         "runs/run",

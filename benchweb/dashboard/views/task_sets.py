@@ -11,7 +11,17 @@ from django.views.decorators.http import require_POST
 from benchweb.accounts.roles import Role, requires
 from benchweb.background import runs, uploads
 from benchweb.dashboard.forms.plain import ArchiveForm, GitForm, TaskSetForm
-from benchweb.dashboard.pages import page_of, paged, posted, refusals, show, show_form, user_of
+from benchweb.dashboard.pages import (
+    LINES_ON_A_PAGE,
+    TASKS_ON_A_PAGE,
+    page_of,
+    paged,
+    posted,
+    refusals,
+    show,
+    show_form,
+    user_of,
+)
 from benchweb.files import attachment
 from results import editing, task_sets
 from results.formatting import plural
@@ -23,8 +33,6 @@ from runs.planning.request import RunRequest, SettingRequest
 from runs.planning.task_source import read_folder
 from runs.tasks.bundled import STARTER
 
-TASKS_ON_A_PAGE = 100
-LINES_ON_A_PAGE = 500
 LARGEST_SHOWN_FILE = 2**20
 
 
@@ -40,11 +48,14 @@ def task_set_list(request: HttpRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 def add(request: HttpRequest) -> HttpResponse:
     user, source = user_of(request), request.POST.get("source")
-    initial, data = {"name": request.GET.get("name")}, {source: request.POST}
-    archive = ArchiveForm(data.get("upload"), request.FILES or None, initial=initial)
-    git = GitForm(data.get("git"), initial=initial)
     if source == "starter":
         return _added(request, versions.register(read_folder(STARTER), user.username))
+    initial = {"name": request.GET.get("name")}
+    archive, git = ArchiveForm(initial=initial), GitForm(initial=initial)
+    if source == "upload":
+        archive = ArchiveForm(request.POST, request.FILES)
+    elif source == "git":
+        git = GitForm(request.POST)
     if archive.is_valid():
         with refusals(archive):
             return _added(request, uploads.add_archive(user=user, **archive.cleaned_data))
@@ -79,8 +90,7 @@ def task_list(request: HttpRequest, task_set: str) -> HttpResponse:
 @requires(Role.OPERATOR)
 @require_POST
 def run_controls(request: HttpRequest, task_set: str) -> HttpResponse:
-    tasks = f"{task_set}@{request.POST['version']}" if request.POST.get("version") else task_set
-    pool = request.POST.get("pool") or None
+    tasks, pool = f"{task_set}@{request.POST.get('version', '')}", request.POST.get("pool") or None
     asked = RunRequest(tasks=tasks, settings=[SettingRequest()], pool=pool)
     run = runs.check(asked, user_of(request))
     return redirect("dashboard:run", run.pk)
@@ -90,11 +100,8 @@ def run_controls(request: HttpRequest, task_set: str) -> HttpResponse:
 def task(request: HttpRequest, task_set: str) -> HttpResponseBase:
     """The task and file are named in the query, since their names can hold anything."""
     found = task_sets.find(task_set)
-    version, name, path = (
-        _version(request, found),
-        request.GET.get("name", ""),
-        request.GET.get("file"),
-    )
+    version = _version(request, found)
+    name, path = request.GET.get("name", ""), request.GET.get("file")
     detail = task_reading.task(version, name)
     context = {"task_set": found, "version": version, "task": detail}
     if path is None:
@@ -103,10 +110,9 @@ def task(request: HttpRequest, task_set: str) -> HttpResponseBase:
     content = task_reading.file(version, name, path)
     if "raw" in request.GET:
         return attachment(content, path)
-    is_shown = len(content) <= LARGEST_SHOWN_FILE and b"\0" not in content
-    lines = (
-        paged(request, partial(trial_reading.lines, content), LINES_ON_A_PAGE) if is_shown else None
-    )
+    lines = None
+    if len(content) <= LARGEST_SHOWN_FILE and b"\0" not in content:
+        lines = paged(request, partial(trial_reading.lines, content), LINES_ON_A_PAGE)
     return show(
         request, "task_sets/file", 200, path=path, size=len(content), lines=lines, **context
     )

@@ -8,7 +8,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponseBase
 
 from benchweb.accounts.roles import Role, requires
-from benchweb.dashboard.pages import Paged, number_in, paged, show
+from benchweb.dashboard.pages import LINES_ON_A_PAGE, Paged, number_in, paged, show
 from benchweb.files import attachment
 from results import catalog
 from results.errors import NotFound
@@ -16,7 +16,6 @@ from results.records.calls import Message, ModelCall
 from results.records.trials import Artifact, Outcome
 from runs import progress, trial_reading
 
-LINES_ON_A_PAGE = 500
 ENTRIES_ON_A_PAGE = 50
 
 TITLES = {
@@ -84,17 +83,16 @@ def _respond(
     first = next((kind for kind in tabs if sizes[kind]), next(iter(tabs), None))
     kind = next((kind for kind in tabs if kind.name.lower() == request.GET.get("show")), first)
     if kind and "raw" in request.GET:
-        return attachment(read(kind), kind.value.replace("/", "-"))
+        return attachment(read(kind), kind)
     opened = _open(request, kind, read(kind) if sizes[kind] else b"") if kind else None
     return show(request, template, 200, tabs=tabs, opened=opened, **context)
 
 
 def _open(request: HttpRequest, kind: Artifact, content: bytes) -> Opened:
     if kind in _ENTRIES:
-        try:
-            read = partial(trial_reading.entries, content, _ENTRIES[kind])
-            return Opened(kind, len(content), paged(request, read, ENTRIES_ON_A_PAGE), False)
-        except NotFound:
-            pass  # what cannot be decoded is still worth reading
+        read = partial(trial_reading.entries, content, _ENTRIES[kind])
+        entries = paged(request, read, ENTRIES_ON_A_PAGE)
+        if entries.total:  # what cannot be decoded is still worth reading, as lines
+            return Opened(kind, len(content), entries, is_text=False)
     lines = paged(request, partial(trial_reading.lines, content), LINES_ON_A_PAGE)
-    return Opened(kind, len(content), lines, True)
+    return Opened(kind, len(content), lines, is_text=True)
