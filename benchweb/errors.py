@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from http import HTTPStatus
 
 from django.conf import settings
-from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
@@ -57,6 +57,9 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         return HttpResponse(text, content_type="text/plain", status=400)
     if isinstance(exception, RequestDataTooBig):
         return respond(request, 413, "The request is too large.", "send less text")
+    if isinstance(exception, TooManyFilesSent):
+        cause = f"The upload is over the limit of {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files."
+        return respond(request, 413, cause, "upload their folder as one archive")
     return respond(request, 400, "The request could not be read.", "check it, and send it again")
 
 

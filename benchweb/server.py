@@ -1,7 +1,6 @@
 """The serving process: uvicorn, around the runs that it sees through."""
 
 import errno
-import gc
 import os
 import signal
 import socket
@@ -9,15 +8,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
+from typing import cast
 
 import uvicorn
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import connections
-from django.template.loader import get_template
+from django.template import engines
+from django.template.backends.jinja2 import Jinja2
 from django.urls import reverse
 
-from benchweb import logs
+from benchweb import garbage, logs
 from benchweb.background import downloads, runs, uploads
 from results.errors import Refused
 
@@ -60,14 +61,14 @@ def advice(listener: socket.socket) -> str | None:
 
 def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
     """Serve until Ctrl-C or SIGTERM. A second Ctrl-C does not wait for the runs to stop."""
-    from benchweb.asgi import application
+    with garbage.loading():
+        from benchweb.asgi import application
 
-    logs.configure()
-    _warm_up()
+        logs.configure()
+        _warm_up()
     downloads.recall()
     SessionStore.clear_expired()
     connections.close_all()  # this thread becomes the event loop, and makes no more queries
-    gc.freeze()  # so that no request waits for a collection to walk all that was imported
     config = uvicorn.Config(
         application,
         lifespan="off",
@@ -96,10 +97,15 @@ def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
 
 
 def _warm_up() -> None:
-    """Import every view and compile what all pages share, so that the first request need not."""
+    """Import every view, describe the API and compile the templates, so that no request has to."""
+    from benchweb.api.main import the_api
+
     reverse("dashboard:overview")
-    for name in ("dashboard/base", "dashboard/ui", "site/base", "site/macros"):
-        get_template(f"{name}.html")
+    the_api().get_openapi_schema()
+    templates = cast(Jinja2, engines["jinja2"]).env
+    for name in templates.list_templates(filter_func=lambda name: name.startswith("dashboard/")):
+        templates.get_template(name)
+    templates.get_template("site/macros.html")
 
 
 def _name(host: str, listener: socket.socket) -> str:

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, TypeVar
-
-import msgspec
+from functools import partial
+from typing import Literal
 
 from benchweb.accounts import tokens, users
 from benchweb.accounts.models import Role, User
 from benchweb.api.access import Request
-from benchweb.api.routing import Asked, Paging, Routes
+from benchweb.api.routing import Asked, Paging, Routes, shaped
 from results import editing
 from results.catalog import Page
 from results.models import AuditEntry, SiteSettings
 
 routes = Routes("Accounts and the site")
 
-T = TypeVar("T")
 Paper = Literal["A4", "Letter"]
 
 
@@ -88,19 +86,19 @@ class SiteEdit(Asked):
 
 @routes("GET", "/me", Role.VIEWER)
 def get_own_account(request: Request) -> Account:
-    return _as(Account, request.user)
+    return shaped(Account, request.user)
 
 
 @routes("GET", "/tokens", Role.VIEWER, lists="tokens")
 def list_own_tokens(request: Request, paging: Paging) -> Page[TokenSummary]:
-    return _page(TokenSummary, request.user.tokens.all(), paging)
+    return paging.of_rows(request.user.tokens.all(), partial(shaped, TokenSummary))
 
 
 @routes("POST", "/tokens", Role.VIEWER, status=201)
 def make_token(request: Request, body: NewToken) -> IssuedToken:
     """The secret is shown this once."""
     issued = tokens.issue(request.user, body.name)
-    return IssuedToken(**vars(_as(TokenSummary, issued.token)), secret=issued.secret)
+    return IssuedToken(**vars(shaped(TokenSummary, issued.token)), secret=issued.secret)
 
 
 @routes("DELETE", "/tokens/{token_id}", Role.VIEWER, status=204)
@@ -111,19 +109,19 @@ def revoke_token(request: Request, token_id: int) -> None:
 
 @routes("GET", "/users", Role.ADMIN, lists="users")
 def list_users(request: Request, paging: Paging) -> Page[Account]:
-    return _page(Account, User.objects.all(), paging)
+    return paging.of_rows(User.objects.all(), partial(shaped, Account))
 
 
 @routes("POST", "/users", Role.ADMIN, status=201)
 def add_user(request: Request, body: NewUser) -> Account:
-    return _as(Account, users.create(**body.model_dump(), actor=request.user.username))
+    return shaped(Account, users.create(**body.model_dump(), actor=request.user.username))
 
 
 @routes("PATCH", "/users/{username}", Role.ADMIN)
 def edit_user(request: Request, username: str, body: UserEdit) -> Account:
     user = users.find(username)
     users.change(user, **body.model_dump(), actor=request.user.username)
-    return _as(Account, user)
+    return shaped(Account, user)
 
 
 @routes("DELETE", "/users/{username}", Role.ADMIN, status=204)
@@ -133,30 +131,22 @@ def remove_user(request: Request, username: str) -> None:
 
 @routes("GET", "/users/{username}/tokens", Role.ADMIN, lists="tokens")
 def list_tokens_of_user(request: Request, username: str, paging: Paging) -> Page[TokenSummary]:
-    return _page(TokenSummary, users.find(username).tokens.all(), paging)
+    return paging.of_rows(users.find(username).tokens.all(), partial(shaped, TokenSummary))
 
 
 @routes("GET", "/site", Role.VIEWER)
 def get_site_settings(request: Request) -> Site:
-    return _as(Site, SiteSettings.current())
+    return shaped(Site, SiteSettings.current())
 
 
 @routes("PATCH", "/site", Role.ADMIN)
 def edit_site_settings(request: Request, body: SiteEdit) -> Site:
     site = SiteSettings.current()
     editing.edit(site, body.model_dump(exclude_none=True), actor=request.user.username)
-    return _as(Site, site)
+    return shaped(Site, site)
 
 
 @routes("GET", "/audit", Role.ADMIN, lists="entries")
 def read_audit_log(request: Request, paging: Paging) -> Page[Audited]:
     """Newest first."""
-    return _page(Audited, AuditEntry.objects.all(), paging)
-
-
-def _as(shape: type[T], row: object) -> T:
-    return msgspec.convert(row, shape, from_attributes=True)
-
-
-def _page(shape: type[T], rows: Any, paging: Paging) -> Page[T]:
-    return Page([_as(shape, row) for row in rows[paging.slice]], rows.count())
+    return paging.of_rows(AuditEntry.objects.all(), partial(shaped, Audited))

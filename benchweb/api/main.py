@@ -1,6 +1,6 @@
 """The API itself: its routers, its errors and its docs."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import msgspec
@@ -51,7 +51,8 @@ class Api(NinjaAPI):
         return schema
 
 
-def urls() -> tuple[list[URLPattern | URLResolver], str]:
+@cache
+def the_api() -> Api:
     api = Api(
         title="benchweb",
         version=__version__,
@@ -67,7 +68,11 @@ def urls() -> tuple[list[URLPattern | URLResolver], str]:
     api.add_exception_handler(AuthenticationError, _unauthenticated)
     api.add_exception_handler(ValidationError, _invalid)
     api.add_exception_handler(HttpError, _unreadable)
-    patterns, app_name, _ = api.urls
+    return api
+
+
+def urls() -> tuple[list[URLPattern | URLResolver], str]:
+    patterns, app_name, _ = the_api().urls
     # Routes are let through here, and held to their own rules by their `auth`.
     docs = [each for each in patterns if isinstance(each, URLPattern) and rule_of(each.callback)]
     return [*docs, *guarded((each for each in patterns if each not in docs), Open.ANYONE)], app_name

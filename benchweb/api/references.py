@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from django.http import HttpResponseBase
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from benchweb.accounts.roles import Role
 from benchweb.api.access import Request
@@ -68,12 +68,13 @@ def download_reference(request: Request, name: str, version: int | None = None) 
 
 @routes("GET", "/task-sets/{name}/reference/history", Role.VIEWER, lists="references")
 def list_reference_versions(request: Request, name: str, paging: Paging) -> Page[ReferenceSummary]:
-    stored = task_sets.find(name).references.all()
-    return Page([references.summary(each) for each in stored[paging.slice]], stored.count())
+    return paging.of_rows(task_sets.find(name).references.all(), references.summary)
 
 
 @routes("GET", "/task-sets/{name}/reference/difference", Role.VIEWER)
-def compare_reference_versions(request: Request, name: str, before: int, after: int) -> Difference:
+def compare_reference_versions(
+    request: Request, name: str, before: PositiveInt, after: PositiveInt
+) -> Difference:
     task_set = task_sets.find(name)
     texts = (references.get(task_set, number).text for number in (before, after))
     return Difference(reference_edits.difference(*texts))

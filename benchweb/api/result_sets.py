@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from benchweb.accounts.roles import Open, Role
 from benchweb.api.access import Request, is_visitor
-from benchweb.api.routing import Asked, Paging, Routes
+from benchweb.api.routing import Asked, Paging, Routes, shaped
 from benchweb.files import attachment
 from results import catalog, editing, publication, shapes
 from results.catalog import Page
@@ -121,8 +121,7 @@ def list_task_results(request: Request, slug: str, paging: Paging) -> Page[TaskR
     """`outcomes` has a letter for each trial: p(assed), f(ailed) or u(nscored)."""
     _visible(request, slug, Status.PUBLISHED)
     page = catalog.tasks(slug, offset=paging.offset, limit=paging.limit)
-    names = TaskResult.__match_args__
-    return Page([TaskResult(*(getattr(task, n) for n in names)) for task in page.items], page.total)
+    return Page([shaped(TaskResult, task) for task in page.items], page.total)
 
 
 @routes("GET", "/result-sets/{slug}/trials", Role.VIEWER, lists="trials")

@@ -6,6 +6,7 @@ from functools import cache, wraps
 from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 import msgspec
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from ninja import Query, Router
 from pydantic import BaseModel, ConfigDict, Field
@@ -32,15 +33,23 @@ class Window(BaseModel):
     offset: Annotated[int, Field(ge=0, le=10**9)] = 0
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
 
-    def of(self, items: Sequence[T]) -> Page[T]:
-        return Page(list(items[self.offset : self.offset + self.limit]), len(items))
-
     @property
-    def slice(self) -> slice:
-        return slice(self.offset, self.offset + self.limit)
+    def end(self) -> int:
+        return self.offset + self.limit
+
+    def of(self, items: Sequence[T]) -> Page[T]:
+        return Page(list(items[self.offset : self.end]), len(items))
+
+    def of_rows(self, rows: QuerySet[Any], shown: Callable[[Any], T]) -> Page[T]:
+        return Page([shown(row) for row in rows[self.offset : self.end]], rows.count())
 
 
 Paging = Query[Window]
+
+
+def shaped(shape: type[T], source: object) -> T:
+    """Those of the source's attributes that the shape has, and no others."""
+    return msgspec.convert(source, shape, from_attributes=True)
 
 
 class Routes:
@@ -82,10 +91,10 @@ class Routes:
 
 
 def _next_page(request: HttpRequest, window: Window, total: int) -> str | None:
-    if window.slice.stop >= total:
+    if window.end >= total:
         return None
     query = request.GET.copy()
-    query["offset"] = str(window.slice.stop)
+    query["offset"] = str(window.end)
     return request.build_absolute_uri(f"?{query.urlencode()}")
 
 

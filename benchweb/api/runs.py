@@ -58,7 +58,7 @@ def list_runs(
 ) -> Page[RunSummary]:
     """Newest first, wherever they were launched."""
     found = progress.listed().filter(status=status) if status else progress.listed()
-    return Page([progress.summary(run) for run in found[paging.slice]], found.count())
+    return paging.of_rows(found, progress.summary)
 
 
 @routes("GET", "/workers", Role.VIEWER, lists="workers")

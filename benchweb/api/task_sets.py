@@ -19,6 +19,7 @@ from results.comparison.health import TaskSetHealth
 from results.errors import NotFound
 from results.models import TaskSet
 from results.ordering import name_key
+from results.scrub import storable
 from results.slugs import slugify
 from runs import controls, progress, task_reading, versions
 from runs.controls import TaskControls
@@ -91,7 +92,7 @@ def add_task_set_from_archive(
 
 @routes("GET", "/task-sets/{name}", Open.PUBLIC)
 def get_task_set(request: Request, name: str) -> TaskSetDetail | PublicTaskSet:
-    found = _visible(request, slug__in=[slugify(name), name.replace("\0", "")])
+    found = _visible(request, slug__in=[slugify(name), storable(name)])
     if not found:
         raise NotFound(f"There is no task set named {name}.", "see /api/v1/task-sets")
     return _shown(request, found[0])
@@ -153,7 +154,7 @@ def get_task_health(request: Request, name: str) -> TaskSetHealth:
 
 
 def _version(name: str, version: str) -> TaskSetVersion:
-    return versions.find(f"{name}@{version}" if version else name)
+    return versions.find(f"{name}@{version}")
 
 
 def _visible(request: Request, **filters: object) -> list[TaskSet]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from django.http import HttpResponseBase
 from ninja import File, Query, UploadedFile
+from ninja.errors import ValidationError
 from pydantic import Field
 
 from benchweb.accounts.roles import Role
@@ -31,7 +32,10 @@ class Reading(Asked):
     scorer: str | None = None
     instances: Annotated[str | None, Field(description="The name of an uploaded file.")] = None
 
-    def for_import(self) -> ImportOptions:
+    def for_import(self, request: Request) -> ImportOptions:
+        # Unknown keys of a query never reach a model, and `pass-at` must not go unheeded.
+        if unknown := sorted(request.GET.keys() - Reading.model_fields.keys()):
+            raise ValidationError([{"loc": ("query", k), "msg": "Unknown key"} for k in unknown])
         instances = Path(self.instances) if self.instances else None
         return ImportOptions(**self.model_dump(exclude={"instances"}), instances=instances)
 
@@ -50,19 +54,19 @@ def upload_results(
     request: Request, files: File[list[UploadedFile]], options: Query[Reading]
 ) -> Imported:
     """Files or archives. The answer is a preview: nothing is stored until it is confirmed."""
-    upload_id = uploads.stage_import(files, request.user)
-    return uploads.preview_import(upload_id, options.for_import(), request.user)
+    asked = options.for_import(request)
+    return uploads.preview_import(uploads.stage_import(files, request.user), asked, request.user)
 
 
 @routes("GET", "/imports/{upload_id}", Role.OPERATOR)
 def preview_import(request: Request, upload_id: str, options: Query[Reading]) -> Imported:
-    return uploads.preview_import(upload_id, options.for_import(), request.user)
+    return uploads.preview_import(upload_id, options.for_import(request), request.user)
 
 
 @routes("POST", "/imports/{upload_id}/confirm", Role.OPERATOR)
 def confirm_import(request: Request, upload_id: str, options: Query[Reading]) -> Imported:
     """Store the result sets as drafts. Give the options that the preview had."""
-    return uploads.confirm_import(upload_id, options.for_import(), request.user)
+    return uploads.confirm_import(upload_id, options.for_import(request), request.user)
 
 
 @routes("DELETE", "/imports/{upload_id}", Role.OPERATOR, status=204)

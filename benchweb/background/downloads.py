@@ -84,7 +84,7 @@ def recent(user: User) -> list[Download]:
 def get(download_id: str, user: User) -> Download:
     found = next((each for each in recent(user) if each.id == download_id), None)
     if found is None:
-        raise NotFound("That download has expired.", "ask for it again")
+        raise _expired()
     return found
 
 
@@ -93,6 +93,8 @@ def file(download_id: str, user: User) -> Path:
     if download.state != "ready":
         cause = download.cause or f"{download.file_name} is not ready yet."
         raise Refused(cause, download.next_step or "wait a moment")
+    if not _path(download).exists():  # the cache was cleared
+        raise _expired()
     return _path(download)
 
 
@@ -150,6 +152,10 @@ def _work(job: _Job, make: Callable[[Path], None]) -> None:
         finally:
             connections.close_all()
         job.download, job.ended_at = download, time.time()
+
+
+def _expired() -> NotFound:
+    return NotFound("That download has expired.", "ask for it again")
 
 
 def _folder() -> Path:

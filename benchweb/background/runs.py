@@ -28,10 +28,6 @@ _leaving = threading.Event()
 _threads: set[threading.Thread] = set()
 
 
-class NeedsConfirmation(Refused):
-    """The run can spend money, and nobody has said yes to that."""
-
-
 def prepare(request: RunRequest, user: User) -> RunPlan:
     """Plan a run, for its card. Nothing is created, and `plan.refusal` may stand in its way."""
     request = _checked(request, user)
@@ -131,7 +127,7 @@ def _runs_a_command(setting: SettingRequest) -> bool:
 def _confirm(plan: RunPlan, confirmed: bool) -> None:
     if plan.can_spend and not confirmed:
         cause = f"This run can spend money, on up to {plural(plan.n_trials, 'trial')}."
-        raise NeedsConfirmation(cause, "confirm that it may")
+        raise Refused(cause, "confirm that it may")
 
 
 def _launch(plan: RunPlan, user: User) -> Run:

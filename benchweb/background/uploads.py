@@ -24,7 +24,7 @@ from results.shapes import ResultSetSummary
 from runs import references, versions
 from runs.models import TaskSetVersion
 from runs.planning.config import checked
-from runs.planning.request import RunRequest
+from runs.planning.request import Name
 from runs.tasks import git
 
 if TYPE_CHECKING:
@@ -68,13 +68,10 @@ def add_archive(
         folder = Path(scratch).resolve()
         (path,) = _saved([archive], folder)
         try:
-            version = _add(str(path), user, name=name, subfolder=subfolder)
+            return _add(str(path), user, name=name, subfolder=subfolder)
         except Refused as error:
             texts = (text.replace(f"{folder}/", "") for text in (error.cause, error.next_step))
             raise Refused(*texts) from error
-    version.location = path.name  # not the scratch folder, which is gone
-    version.save(update_fields=["location"])
-    return version
 
 
 def add_git(
@@ -93,7 +90,7 @@ def stage_import(files: Sequence["Upload"], user: User) -> str:
     roles.require(user, Role.OPERATOR, "Importing")
     if not files:
         raise Refused("No file was uploaded.", "choose a results file, or an archive of a folder")
-    for _, older in _oldest_first(f"{user.pk}-*")[: 1 - MOST_KEPT]:
+    for _, older in _newest_first(f"{user.pk}-*")[MOST_KEPT - 1 :]:
         shutil.rmtree(older, ignore_errors=True)
     upload_id = secrets.token_hex(16)
     folder = _uploads() / f"{user.pk}-{upload_id}"
@@ -123,7 +120,7 @@ def discard_import(upload_id: str, user: User) -> None:
 
 
 def forget_expired() -> None:
-    for staged_at, folder in _oldest_first("*"):
+    for staged_at, folder in _newest_first("*"):
         if time.time() - staged_at > KEPT_SECONDS:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -131,7 +128,7 @@ def forget_expired() -> None:
 def _add(
     location: str, user: User, *, name: str | None, ref: str | None = None, subfolder: str
 ) -> TaskSetVersion:
-    name = checked({"tasks": "", "settings": [], "task_set": name or None}, RunRequest).task_set
+    name = checked(name, Name, origin="The name") if name else None
     return versions.add(
         location, actor=user.username, name=name, ref=ref, subfolder=storable(subfolder)
     )
@@ -199,9 +196,9 @@ def _staged(upload_id: str, user: User) -> Path:
     return folder
 
 
-def _oldest_first(pattern: str) -> list[tuple[float, Path]]:
+def _newest_first(pattern: str) -> list[tuple[float, Path]]:
     found = []
     for folder in _uploads().glob(pattern):
         with suppress(FileNotFoundError):  # confirmed just now
             found.append((folder.stat().st_mtime, folder))
-    return sorted(found)
+    return sorted(found, reverse=True)

@@ -55,7 +55,6 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "benchweb.urls"
 SITE_EXTRA_LINKS = [("Dashboard", "/dashboard/")]
-ASGI_APPLICATION = "benchweb.asgi.application"
 
 TEMPLATES = [
     {

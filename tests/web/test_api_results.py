@@ -163,6 +163,27 @@ def test_an_import_names_no_server_path_and_reads_none(api, settings, tmp_path):
     operator.get(f"imports/{preview['upload_id']}?instances={tmp_path}/ids.txt", status=400)
 
 
+def test_a_misspelt_option_of_an_import_is_refused(api):
+    operator = api("operator")
+    upload_id = operator.post("imports", files=upload("r.csv", TABLE), status=201)["upload_id"]
+
+    refusal = operator.post(f"imports/{upload_id}/confirm?task-set=mine", status=422)
+
+    assert refusal["cause"] == "task-set: Unknown key."
+    assert not ResultSet.objects.exists()
+
+
+def test_too_many_files_are_refused_with_the_limit(api, client_of):
+    def files():
+        return [SimpleUploadedFile(f"{number}.csv", TABLE) for number in range(101)]
+
+    refusal = api("operator").post("imports", files={"files": files()}, status=413)
+    page = client_of("operator").post("/dashboard/import/", {"uploads": files()})
+
+    assert refusal["cause"] == "The upload is over the limit of 100 files."
+    assert (page.status_code, refusal["cause"] in page.text) == (413, True)
+
+
 def test_old_and_surplus_uploads_are_deleted(api, monkeypatch):
     monkeypatch.setattr(uploads, "MOST_KEPT", 2)
     operator = api("operator")

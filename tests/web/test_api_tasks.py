@@ -79,6 +79,7 @@ def test_two_admins_cannot_overwrite_each_others_reference_unawares(api, stored)
     late = admin.put(base, {"text": text.replace("3", "7"), "based_on": 1}, status=409)
 
     assert "admin saved version 2" in late["cause"]
+    admin.get(f"{base}/difference?before=0&after=2", status=422)
     assert admin.get(f"{base}/difference?before=1&after=2")["lines"][-2:] == [
         "-trials = 3",
         "+trials = 5",

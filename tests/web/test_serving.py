@@ -2,6 +2,7 @@
 
 import http.client
 import io
+import shutil
 import signal
 import socket
 import stat
@@ -114,6 +115,9 @@ def test_a_finished_download_outlasts_a_restart(prepared):
         api = admin.api(server)
         (download,) = api("GET", "downloads")["downloads"]
         assert api("GET", f"downloads/{download['id']}/file") == made
+
+        shutil.rmtree(installation.home / "cache" / "downloads")
+        assert "expired" in api("GET", f"downloads/{download['id']}/file", 404)["cause"]
 
 
 def test_a_terminals_run_is_shown_and_can_be_cancelled_but_is_never_taken_over(prepared):
