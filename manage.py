@@ -4,15 +4,13 @@
 import os
 import sys
 
-import typer
-
 from benchweb.cli.main import app, main
 from benchweb.cli.output import report_error
 from results.errors import UserError
 
 
 def is_ours(argument: str) -> bool:
-    return argument.startswith("-") or argument in typer.main.get_group(app).commands
+    return argument.startswith("-") or argument in app.commands
 
 
 if __name__ == "__main__":

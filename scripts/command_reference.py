@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import typer
+import click
 
 from benchweb.cli.main import app
 
@@ -26,17 +26,17 @@ fractions, intervals are `[low, high]`, and an unknown value is `null`.
 
 
 def reference() -> str:
-    root = typer.main.get_command(app)
-    return "\n".join([INTRODUCTION, *_sections(root, typer.Context(root, info_name="benchweb"))])
+    context = click.Context(app, info_name="benchweb", show_default=True)
+    return "\n".join([INTRODUCTION, *_sections(app, context)])
 
 
-def _sections(command: Any, context: typer.Context) -> Iterator[str]:
+def _sections(command: Any, context: click.Context) -> Iterator[str]:
     for name, child in getattr(command, "commands", {}).items():
-        inner = typer.Context(child, parent=context, info_name=name)
+        inner = click.Context(child, parent=context, info_name=name)
         yield from _sections(child, inner) if hasattr(child, "commands") else [_one(child, inner)]
 
 
-def _one(command: Any, context: typer.Context) -> str:
+def _one(command: Any, context: click.Context) -> str:
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
     rows = [f"| `{flags}` | {' '.join(text.split())} |" for flags, text in _escaped(records)]

@@ -3,56 +3,50 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, say_json
+from benchweb.cli.output import json_option, say_json
 from benchweb.startup import open_database
 from results.errors import CheckFailed
 
 if TYPE_CHECKING:
     from results.records.result_sets import ScoredSet
 
-app = typer.Typer()
 
 _SET_HELP = "A result set's slug, or a folder of results such as `run --out` writes."
-First = Annotated[str, typer.Argument(metavar="A", help=_SET_HELP)]
-Second = Annotated[str, typer.Argument(metavar="B", help="Likewise. Differences are A minus B.")]
-TaskSetOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Count both as this task set.")
-]
-PassAtOption = Annotated[
-    float | None, typer.Option(metavar="N", help="For files: the lowest score that is a pass.")
-]
-ScorerOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="For files with several scorers: the one to use.")
-]
+task_set_option = click.option("--task-set", metavar="NAME", help="Count both as this task set.")
+pass_at_option = click.option(
+    "--pass-at", type=float, metavar="N", help="For files: the lowest score that is a pass."
+)
+scorer_option = click.option(
+    "--scorer", metavar="NAME", help="For files with several scorers: the one to use."
+)
 
 
-@app.command()
-def compare(
-    a: First,
-    b: Second,
-    fail_on_drop: Annotated[
-        float | None,
-        typer.Option(
-            metavar="POINTS", help="Exit with 1 if A is this many points below B, or more."
-        ),
-    ] = None,
-    task_set: TaskSetOption = None,
-    pass_at: PassAtOption = None,
-    scorer: ScorerOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Say what the data shows between two result sets, on the tasks both ran."""
+@click.command()
+@click.argument("a", help=_SET_HELP)
+@click.argument("b", help="Likewise. Differences are A minus B.")
+@click.option(
+    "--fail-on-drop",
+    type=float,
+    metavar="POINTS",
+    help="Exit with 1 if A is this many points below B, or more.",
+)
+@task_set_option
+@pass_at_option
+@scorer_option
+@json_option
+def compare(a: str, b: str, fail_on_drop: float | None, as_json: bool, **reading: Any) -> None:
+    """Compare two result sets, on the tasks that both ran."""
     from benchweb.cli.comparison_output import say_comparison
     from results.comparison.details import compare_in_detail
 
-    first, second = (_load(typed, task_set, pass_at, scorer) for typed in (a, b))
+    first, second = _load(a, **reading), _load(b, **reading)
     limit = None if fail_on_drop is None else fail_on_drop / 100
     comparison = compare_in_detail(first, second, drop_limit=limit)
-    if json:
+    if as_json:
         say_json(comparison)
     else:
         say_comparison(first, second, comparison)
@@ -65,23 +59,27 @@ def compare(
         )
 
 
-@app.command()
-def plan(
-    a: First,
-    b: Second,
-    gap: Annotated[float, typer.Option(metavar="POINTS", help="The gap to show, in points.")],
-    task_set: TaskSetOption = None,
-    pass_at: PassAtOption = None,
-    scorer: ScorerOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Say how many tasks and trials a gap needs, and their cost, with A and B as the pilot."""
+@click.command()
+@click.argument("a", help=_SET_HELP)
+@click.argument("b", help="Likewise. Differences are A minus B.")
+@click.option(
+    "--gap", type=float, required=True, metavar="POINTS", help="The gap to show, in points."
+)
+@task_set_option
+@pass_at_option
+@scorer_option
+@json_option
+def plan(a: str, b: str, gap: float, as_json: bool, **reading: Any) -> None:
+    """Say how many tasks and trials a gap needs, and their cost.
+
+    A and B are the pilot.
+    """
     from benchweb.cli.comparison_output import say_plan
     from results.comparison import planning
 
-    first, second = (_load(typed, task_set, pass_at, scorer) for typed in (a, b))
+    first, second = _load(a, **reading), _load(b, **reading)
     found = planning.plan(first, second, gap / 100)
-    if json:
+    if as_json:
         say_json(found)
     else:
         say_plan(first, second, found)

@@ -1,47 +1,43 @@
 """`import`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from benchweb import garbage
-from benchweb.cli.output import JsonOption, actor, note, report_error, say, say_json
+from benchweb.cli.output import actor, json_option, note, report_error, say, say_json
 from benchweb.startup import open_database
 from results.errors import Refused
 
 if TYPE_CHECKING:
     from results.importing import ImportReport
 
-app = typer.Typer()
 
-
-def _name_option(help_text: str) -> object:
-    return typer.Option(metavar="NAME", help=help_text)
-
-
-@app.command("import")
-def import_results(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")
-    ],
-    task_set: Annotated[str | None, _name_option("The task set. Default: the source's.")] = None,
-    agent: Annotated[str | None, _name_option("The agent, where the files name none.")] = None,
-    model: Annotated[str | None, _name_option("The model, where the files name none.")] = None,
-    ran_by: Annotated[str | None, _name_option("Who ran the trials.")] = None,
-    pass_at: Annotated[
-        float | None, typer.Option(metavar="N", help="The lowest score that is a pass.")
-    ] = None,
-    scorer: Annotated[str | None, _name_option("The scorer, where there are several.")] = None,
-    instances: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Every instance that a SWE-bench results.json covers."),
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would be imported, and store nothing.")
-    ] = False,
-    as_json: JsonOption = False,
-) -> None:
+@click.command("import")
+@click.argument(
+    "paths",
+    nargs=-1,
+    required=True,
+    type=Path,
+    metavar="PATH...",
+    help="Files, folders or archives.",
+)
+@click.option("--task-set", metavar="NAME", help="The task set. Default: the source's.")
+@click.option("--agent", metavar="NAME", help="The agent, where the files name none.")
+@click.option("--model", metavar="NAME", help="The model, where the files name none.")
+@click.option("--ran-by", metavar="NAME", help="Who ran the trials.")
+@click.option("--pass-at", type=float, metavar="N", help="The lowest score that is a pass.")
+@click.option("--scorer", metavar="NAME", help="The scorer, where there are several.")
+@click.option(
+    "--instances",
+    type=Path,
+    metavar="FILE",
+    help="Every instance that a SWE-bench results.json covers.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would be imported, and store nothing.")
+@json_option
+def import_results(paths: tuple[Path, ...], dry_run: bool, as_json: bool, **reading: Any) -> None:
     """Import other harnesses' results as drafts. The format is found by content."""
     garbage.collect_rarely()
     open_database()
@@ -50,15 +46,7 @@ def import_results(
     from results.importing import import_paths
     from runs.references import amend_for_imports
 
-    options = ImportOptions(
-        task_set=task_set,
-        agent=agent,
-        model=model,
-        ran_by=ran_by,
-        pass_at=pass_at,
-        scorer=scorer,
-        instances=instances,
-    )
+    options = ImportOptions(**reading)
     report = import_paths(paths, options, dry_run=dry_run, actor=actor(), amend=amend_for_imports())
     if as_json:
         say_json(
@@ -74,7 +62,7 @@ def import_results(
     for problem in report.problems:
         report_error(Refused(problem.cause, problem.next_step))
     if report.problems:
-        raise typer.Exit(Refused.exit_status)
+        raise click.exceptions.Exit(Refused.exit_status)
     if not dry_run and not as_json and any(stored.is_new for stored in report.stored):
         note("next: `benchweb results show SLUG`, then `benchweb publish SLUG`")
 

@@ -3,27 +3,26 @@
 import os
 import signal
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, actor, note, say, say_json, say_table
+from benchweb.cli.output import actor, json_option, note, say, say_json, say_table
 from benchweb.startup import open_database
 from results.errors import Refused
 from runs.planning.request import DEFAULT_JOBS, MAX_JOBS
 
-app = typer.Typer()
 
-BackupFile = Annotated[Path, typer.Argument(metavar="FILE")]
-
-
-@app.command()
-def worker(
-    jobs: Annotated[
-        int, typer.Option("--jobs", "-j", min=1, max=MAX_JOBS, help="Trials at a time, here.")
-    ] = DEFAULT_JOBS,
-    pool: Annotated[str, typer.Option(metavar="NAME", help="The pool to work for.")] = "default",
-) -> None:
+@click.command()
+@click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, MAX_JOBS),
+    default=DEFAULT_JOBS,
+    metavar="N",
+    help="Trials at a time, here.",
+)
+@click.option("--pool", default="default", metavar="NAME", help="The pool to work for.")
+def worker(jobs: int, pool: str) -> None:
     """Run the trials that are handed to a pool. Needs DATABASE_URL."""
     if not (0 < len(pool) <= 200 and pool.isprintable()):
         raise Refused("A pool's name has 1 to 200 printable characters.", "change --pool")
@@ -45,8 +44,9 @@ def worker(
         working.work()
 
 
-@app.command()
-def workers(as_json: JsonOption = False) -> None:
+@click.command()
+@json_option
+def workers(as_json: bool) -> None:
     """List the pools' workers, and what they are doing."""
     open_database()
     from runs import pools
@@ -68,8 +68,10 @@ def workers(as_json: JsonOption = False) -> None:
                 say(f"{each.name} does not take run {declined.run}: {declined.cause}")
 
 
-@app.command()
-def backup(file: BackupFile, as_json: JsonOption = False) -> None:
+@click.command()
+@click.argument("file", type=Path, help="Where to write it.")
+@json_option
+def backup(file: Path, as_json: bool) -> None:
     """Write the whole database to one file. Runs may go on meanwhile."""
     open_database(web=True)
     from benchweb.operations.backup import back_up
@@ -82,8 +84,10 @@ def backup(file: BackupFile, as_json: JsonOption = False) -> None:
         note("It holds drafts, private logs and password hashes: keep it private.")
 
 
-@app.command()
-def restore(file: BackupFile, as_json: JsonOption = False) -> None:
+@click.command()
+@click.argument("file", type=Path, help="What `backup` wrote.")
+@json_option
+def restore(file: Path, as_json: bool) -> None:
     """Fill an empty database, SQLite or PostgreSQL, from a backup."""
     open_database(web=True)
     from benchweb.operations.backup import restore
@@ -97,14 +101,17 @@ def restore(file: BackupFile, as_json: JsonOption = False) -> None:
             note(f"Run {run_id} was going on then.\nnext: benchweb resume {run_id}")
 
 
-@app.command()
-def prune(
-    older_than: Annotated[
-        int, typer.Option(metavar="DAYS", min=0, max=36_500, help="Keep what is newer.")
-    ] = 90,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and drop nothing.")] = False,
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@click.option(
+    "--older-than",
+    type=click.IntRange(0, 36_500),
+    default=90,
+    metavar="DAYS",
+    help="Keep what is newer.",
+)
+@click.option("--dry-run", is_flag=True, help="Count, and drop nothing.")
+@json_option
+def prune(older_than: int, dry_run: bool, as_json: bool) -> None:
     """Drop old logs, transcripts and unpacked tasks. Outcomes, costs and diffs stay."""
     open_database()
     from benchweb.operations.pruning import prune

@@ -1,9 +1,8 @@
 """The `benchweb` command."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from benchweb import database
 from benchweb.cli import (
@@ -19,53 +18,39 @@ from benchweb.cli import (
     streams,
     tasks,
 )
-from benchweb.cli.output import (
-    INTERRUPTED,
-    as_sentence,
-    note,
-    report_error,
-    say,
-    say_json_unless_said,
-)
+from benchweb.cli.output import INTERRUPTED, note, report_error, say_json_unless_said
+from benchweb.sentences import as_sentence
 from results.errors import Refused, UserError
 from results.version import __version__
 
-app = typer.Typer(
-    help="Run AI coding agents under a declared, checked setup, and publish the results.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+COMMANDS = (
+    *(running.run, running.resume, running.cancel, running.list_runs),
+    *(tasks.task_sets, references.reference),
+    *(importing.import_results, results.result_sets, comparing.compare, comparing.plan),
+    *(results.publish, results.withdraw, site.export, site.verify, site.report, serving.serve),
+    *(installation.worker, installation.workers),
+    *(installation.backup, installation.restore, installation.prune),
+    *(operations.demo, operations.doctor),
 )
-for commands in (
-    running,
-    tasks,
-    references,
-    importing,
-    results,
-    comparing,
-    site,
-    serving,
-    installation,
-    operations,
-):
-    app.add_typer(commands.app)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        say(f"benchweb {__version__}")
-        raise typer.Exit
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-@app.callback()
-def options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+@click.group(
+    cls=_InOrderOfUse,
+    commands=COMMANDS,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 110,
+        "show_default": True,
+    },
+)
+@click.version_option(__version__, message="benchweb %(version)s", help="Print the version.")
+def app() -> None:
+    """Run AI coding agents under a declared, checked setup, and publish the results."""
 
 
 def main() -> None:
@@ -83,15 +68,14 @@ def _run() -> int:
     """The exit status. Every failure that a user can cause leaves as a `UserError`."""
     try:
         return int(app(prog_name="benchweb", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, typer.Abort):
+    except (KeyboardInterrupt, click.Abort):
         note()
         return INTERRUPTED
-    except typer.TyperException as error:
-        context = getattr(error, "ctx", None)
-        if context and error.message == context.get_help():
-            note(error.message)
-            return Refused.exit_status
-        command = context.command_path if context else "benchweb"
+    except click.exceptions.NoArgsIsHelpError as error:
+        note(error.message)
+        return Refused.exit_status
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "benchweb"
         raise Refused(error.format_message(), f"see `{command} --help`") from error
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)

@@ -2,27 +2,22 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, actor, note, say, say_json, say_table
+from benchweb.cli import serving
+from benchweb.cli.output import actor, json_option, note, say, say_json, say_table
 from benchweb.startup import open_database
 from results.errors import CheckFailed
 
-app = typer.Typer()
 
-
-@app.command()
-def demo(
-    serve: Annotated[bool, typer.Option(help="Serve the results at the end.")] = True,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For the static site. [default: in the home]")
-    ] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Delete the demo's data.")] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@click.option("--serve/--no-serve", default=True, help="Serve the results at the end.")
+@click.option("--out", type=Path, metavar="DIR", help="For the static site. [default: in the home]")
+@click.option("--remove", is_flag=True, help="Delete the demo's data.")
+@serving.port_option
+@json_option
+def demo(serve: bool, out: Path | None, remove: bool, port: int, as_json: bool) -> None:
     """See it all work, with three simulated agents.
 
     Runs the controls and the agents on the bundled tasks, then publishes, exports and serves.
@@ -50,9 +45,7 @@ def demo(
         say_result_sets(summaries)
         say(f"\nThe static site, with its PDF reports: {folder / 'index.html'}")
     if serve:
-        from benchweb.cli.serving import serve as start_serving
-
-        start_serving(port=port)
+        click.get_current_context().invoke(serving.serve, port=port)
     return None
 
 
@@ -75,8 +68,9 @@ def _run_demo() -> None:
     demo.publish(run(agents), actor())
 
 
-@app.command()
-def doctor(as_json: JsonOption = False) -> None:
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
     """Try what this machine can do, and say how to fix the rest."""
     open_database()
     from benchweb.operations.doctor import examine

@@ -5,15 +5,15 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated
 
-import typer
+import click
 
+from benchweb.sentences import as_sentence
 from results.errors import UserError
 
 INTERRUPTED = 130  # the exit status
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _json_is_said = False
@@ -57,11 +57,6 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(set_cell_size, line, widths)).rstrip())
-
-
-def as_sentence(cause: str) -> str:
-    """Many a cause ends in a library's words, without a full stop. A list of lines needs none."""
-    return cause if "\n" in cause or cause.endswith((".", "?", "!")) else f"{cause}."
 
 
 def report_error(error: UserError) -> None:

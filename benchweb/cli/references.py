@@ -1,26 +1,22 @@
 """`reference show|set|from`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, actor, say, say_json
+from benchweb.cli.output import actor, json_option, say, say_json
 from benchweb.startup import open_database
 
-app = typer.Typer()
-reference = typer.Typer(help="The setup that a task set's runs must match.", no_args_is_help=True)
-app.add_typer(reference, name="reference")
+reference = click.Group("reference", help="The setup that a task set's runs must match.")
 
-Name = Annotated[str, typer.Argument(help="The task set.")]
+name_argument = click.argument("name", help="The task set.")
 
 
 @reference.command()
-def show(
-    name: Name,
-    version: Annotated[int | None, typer.Option(help="An earlier version's number.")] = None,
-    as_json: JsonOption = False,
-) -> None:
+@name_argument
+@click.option("--version", type=int, metavar="N", help="An earlier version's number.")
+@json_option
+def show(name: str, version: int | None, as_json: bool) -> None:
     """Print a task set's reference."""
     open_database()
     from results import task_sets
@@ -34,7 +30,10 @@ def show(
 
 
 @reference.command("set")
-def set_reference(name: Name, file: Path, as_json: JsonOption = False) -> None:
+@name_argument
+@click.argument("file", type=Path, help="A run-reference.toml.")
+@json_option
+def set_reference(name: str, file: Path, as_json: bool) -> None:
     """Store a file as the next version of a task set's reference."""
     open_database()
     from runs import references, versions
@@ -49,12 +48,17 @@ def set_reference(name: Name, file: Path, as_json: JsonOption = False) -> None:
 
 
 @reference.command("from")
-def from_run(
-    run_id: Annotated[str, typer.Argument(metavar="RUN")],
-    setting: Annotated[int, typer.Option(min=1, max=1000, help="Which of the run's settings.")] = 1,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file.")] = None,
-    as_json: JsonOption = False,
-) -> None:
+@click.argument("run_id", metavar="RUN", help="The id that `run` and `runs` print.")
+@click.option(
+    "--setting",
+    type=click.IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Which of the run's settings.",
+)
+@click.option("--output", "-o", type=Path, metavar="FILE", help="A new file.")
+@json_option
+def from_run(run_id: str, setting: int, output: Path | None, as_json: bool) -> None:
     """Write a strict reference that a run matches."""
     open_database()
     from runs import progress, references

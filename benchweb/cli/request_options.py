@@ -1,13 +1,12 @@
 """Gives a command an option for each field of a run request, so that they are declared once."""
 
-import inspect
 from collections.abc import Callable, Collection
 from types import NoneType
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-import typer
+import click
 
-from runs.planning.request import Option, Resources, SettingRequest, flag, options_of
+from runs.planning.request import Resources, SettingRequest, flag, options_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -18,35 +17,26 @@ def with_options(
     """The command receives them in its `**options`."""
 
     def decorate(command: Command) -> Command:
-        signature = inspect.signature(command)
-        *own, _ = signature.parameters.values()
-        added = [
-            _parameter(*declared)
-            for kind in kinds
-            for declared in options_of(kind)
-            if not only or declared[0] in only
-        ]
-        command.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+        declared = [each for kind in kinds for each in options_of(kind)]
+        for name, annotation, option in reversed(declared):
+            if not only or name in only:
+                flags = flag(name), *option.aliases.split()
+                command = click.option(name, *flags, help=option.help, **_kind(annotation))(command)
         return command
 
     return decorate
 
 
-def _parameter(name: str, annotation: Any, option: Option) -> inspect.Parameter:
-    plain = _plain(annotation)
-    info = typer.Option(flag(name), *option.aliases.split(), help=option.help, show_default=False)
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=False if plain is bool else None,
-        annotation=Annotated[plain if plain is bool else plain | None, info],
-    )
-
-
-def _plain(annotation: Any) -> Any:
-    """The type without None and without its limits, which are checked later."""
+def _kind(annotation: Any) -> dict[str, Any]:
+    """How Click reads a value of this type. Its limits are checked later."""
     origin = get_origin(annotation)
-    if origin in (None, Literal):
-        return annotation
-    inner = _plain(next(each for each in get_args(annotation) if each is not NoneType))
-    return list[inner] if origin is list else inner  # type: ignore[valid-type]
+    if annotation is bool:
+        return {"is_flag": True}
+    if origin is None:
+        return {"type": annotation}
+    if origin is Literal:
+        return {"type": click.Choice(get_args(annotation))}
+    inner = _kind(next(each for each in get_args(annotation) if each is not NoneType))
+    if origin is list:
+        return inner | {"multiple": True, "callback": lambda context, option, given: list(given)}
+    return inner

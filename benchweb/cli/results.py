@@ -1,32 +1,27 @@
 """`results list|show|remove`, `publish` and `withdraw`."""
 
-from typing import Annotated
+from collections.abc import Sequence
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, actor, note, say, say_json
+from benchweb.cli.output import actor, json_option, note, say, say_json
 from benchweb.startup import open_database
 from results.errors import Refused
 
-app = typer.Typer()
-result_sets = typer.Typer(help="List, show and remove result sets.", no_args_is_help=True)
-app.add_typer(result_sets, name="results")
+result_sets = click.Group("results", help="List, show and remove result sets.")
 
-Slug = Annotated[str, typer.Argument(help="A result set's slug, or the start of one.")]
-TaskSetOption = Annotated[
-    str | None, typer.Option("--task-set", metavar="NAME", help="Only this task set's.")
-]
+slug_argument = click.argument("slug", help="A result set's slug, or the start of one.")
+task_set_option = click.option("--task-set", metavar="NAME", help="Only this task set's.")
 
 
 @result_sets.command("list")
-def list_result_sets(
-    task_set: TaskSetOption = None,
-    drafts: Annotated[bool, typer.Option("--drafts", help="Only drafts.")] = False,
-    search: Annotated[
-        str, typer.Option(metavar="WORDS", help="Only those with these words in their names.")
-    ] = "",
-    as_json: JsonOption = False,
-) -> None:
+@task_set_option
+@click.option("--drafts", is_flag=True, help="Only drafts.")
+@click.option(
+    "--search", default="", metavar="WORDS", help="Only those with these words in their names."
+)
+@json_option
+def list_result_sets(task_set: str | None, drafts: bool, search: str, as_json: bool) -> None:
     """List result sets, alphabetically."""
     open_database()
     from benchweb.cli.result_text import say_result_sets
@@ -51,7 +46,9 @@ def list_result_sets(
 
 
 @result_sets.command()
-def show(slug: Slug, as_json: JsonOption = False) -> None:
+@slug_argument
+@json_option
+def show(slug: str, as_json: bool) -> None:
     """Show every figure of one result set."""
     open_database()
     from benchweb.cli.result_text import say_result_set
@@ -65,7 +62,9 @@ def show(slug: Slug, as_json: JsonOption = False) -> None:
 
 
 @result_sets.command()
-def remove(slug: Slug, as_json: JsonOption = False) -> None:
+@slug_argument
+@json_option
+def remove(slug: str, as_json: bool) -> None:
     """Delete a draft, with its trials and logs."""
     open_database()
     from results import catalog, publication
@@ -78,33 +77,34 @@ def remove(slug: Slug, as_json: JsonOption = False) -> None:
         say(f"Removed {slug}.")
 
 
-@app.command()
+@click.command()
+@click.argument("slugs", nargs=-1, metavar="[SLUG]...", help="Slugs, or their starts.")
+@click.option("--all-drafts", is_flag=True, help="Publish every draft.")
+@task_set_option
+@click.option("--pilot", is_flag=True, help="Label them a check of the harness. Needs no controls.")
+@click.option(
+    "--accept",
+    multiple=True,
+    metavar="CHECK=REASON",
+    help="Publish although a check fails, with the reason beside the result. "
+    "The checks: unfinished, run-check, unscored, headline, controls.",
+)
+@json_option
 def publish(
-    slugs: Annotated[
-        list[str] | None, typer.Argument(metavar="SLUG...", help="Slugs, or their starts.")
-    ] = None,
-    all_drafts: Annotated[bool, typer.Option("--all-drafts", help="Publish every draft.")] = False,
-    task_set: TaskSetOption = None,
-    pilot: Annotated[
-        bool, typer.Option("--pilot", help="Label them a check of the harness. Needs no controls.")
-    ] = False,
-    accept: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="CHECK=REASON",
-            help="Publish although a check fails, with the reason beside the result. "
-            "The checks: unfinished, run-check, unscored, headline, controls.",
-        ),
-    ] = None,
-    as_json: JsonOption = False,
+    slugs: Sequence[str],
+    all_drafts: bool,
+    task_set: str | None,
+    pilot: bool,
+    accept: Sequence[str],
+    as_json: bool,
 ) -> None:
     """Publish drafts: all of those named or, if a check fails, none."""
-    reasons = {name.strip(): why for name, _, why in (a.partition("=") for a in accept or [])}
+    reasons = {name.strip(): why for name, _, why in (a.partition("=") for a in accept)}
     open_database()
     from results import publication, shapes
     from runs import controls
 
-    chosen = _chosen_slugs(slugs or [], all_drafts, task_set)
+    chosen = _chosen_slugs(slugs, all_drafts, task_set)
     try:
         published = publication.publish(
             chosen, actor=actor(), pilot=pilot, accept=reasons, controls=controls.current
@@ -126,7 +126,7 @@ def publish(
         say("There are no drafts to publish.")
 
 
-def _chosen_slugs(typed: list[str], all_drafts: bool, task_set: str | None) -> list[str]:
+def _chosen_slugs(typed: Sequence[str], all_drafts: bool, task_set: str | None) -> list[str]:
     from results import catalog, task_sets
     from results.records.result_sets import Status
 
@@ -142,12 +142,11 @@ def _chosen_slugs(typed: list[str], all_drafts: bool, task_set: str | None) -> l
     return list(drafts.values_list("slug", flat=True))
 
 
-@app.command()
-def withdraw(
-    slug: Slug,
-    reason: Annotated[str, typer.Option(help="Shown on its page, in place of the figures.")],
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@slug_argument
+@click.option("--reason", required=True, help="Shown on its page, in place of the figures.")
+@json_option
+def withdraw(slug: str, reason: str, as_json: bool) -> None:
     """Take a published result set's figures down, for good."""
     open_database()
     from results import catalog, publication, shapes

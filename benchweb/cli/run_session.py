@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import typer
+import click
 
 from benchweb.cli.output import INTERRUPTED, actor, note, say, say_json, say_table
 from benchweb.cli.run_progress import showing_progress
@@ -49,7 +49,7 @@ def confirm(plan: RunPlan, *, yes: bool) -> None:
     question = f"This run can spend money, on up to {plural(plan.n_trials, 'trial')}."
     if not sys.stdin.isatty():
         raise Refused(question, "add --yes to go ahead")
-    if not typer.confirm(f"{question} Start it?", err=True):
+    if not click.confirm(f"{question} Start it?", err=True):
         raise Refused("Nothing was started.", "run it again when you are ready")
 
 
@@ -131,7 +131,7 @@ def exit_as_ended(report: progress.RunReport) -> None:
     if report.status in (RunStatus.INTERRUPTED, RunStatus.CANCELLED):
         note(f"The run was {report.status}. Its finished trials are kept.")
         note(f"next: {next_step}")
-        raise typer.Exit(INTERRUPTED)
+        raise click.exceptions.Exit(INTERRUPTED)
 
 
 @contextmanager

@@ -2,36 +2,39 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, actor, note, say, say_json, say_table
+from benchweb.cli.output import actor, json_option, note, say, say_json, say_table
 from benchweb.cli.request_options import with_options
 from benchweb.startup import open_database
 from runs.planning.request import Resources, RunRequest, SettingRequest, is_given
 
-app = typer.Typer()
-
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="The id that `run` and `runs` print.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend money without asking first.")]
-Detach = Annotated[bool, typer.Option("--detach", help="Return once the pool has the run.")]
+run_argument = click.argument("run_id", metavar="RUN", help="The id that `run` and `runs` print.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Spend money without asking first.")
+detach_option = click.option("--detach", is_flag=True, help="Return once the pool has the run.")
 
 
-@app.command()
+@click.command()
+@click.argument("tasks", required=False, help="A folder, NAME or NAME@VERSION.")
 @with_options(SettingRequest, RunRequest)
+@click.option(
+    "--config", type=Path, metavar="FILE", help="A TOML or YAML file of options, with [[settings]]."
+)
+@click.option("--tasks-dir", metavar="TASKS", help="Another way to give TASKS.")
+@click.option("--dry-run", is_flag=True, help="Print the card, and stop.")
+@detach_option
+@yes_option
+@json_option
 def run(
-    tasks: Annotated[
-        str | None, typer.Argument(metavar="TASKS", help="A folder, NAME or NAME@VERSION.")
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A TOML or YAML file of options, with [[settings]].")
-    ] = None,
-    tasks_dir: Annotated[str | None, typer.Option(help="Another way to give TASKS.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the card, and stop.")] = False,
-    detach: Detach = False,
-    yes: Yes = False,
-    as_json: JsonOption = False,
+    tasks: str | None,
+    config: Path | None,
+    tasks_dir: str | None,
+    dry_run: bool,
+    detach: bool,
+    yes: bool,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Run an agent on a task set."""
@@ -56,20 +59,21 @@ def run(
         run_session.conclude(run_session.launch(plan, detach=detach), as_json=as_json)
 
 
-@app.command()
+@click.command()
+@run_argument
+@click.option("--restart-changed", is_flag=True, help="Set aside and rerun what a change affects.")
+@click.option("--accept-deviations", help="Why the changed run differs from its reference.")
+@detach_option
+@yes_option
+@json_option
 @with_options(Resources, SettingRequest)
 def resume(
-    run_id: RunId,
-    restart_changed: Annotated[
-        bool,
-        typer.Option("--restart-changed", help="Set aside and rerun what a change affects."),
-    ] = False,
-    accept_deviations: Annotated[
-        str | None, typer.Option(help="Why the changed run differs from its reference.")
-    ] = None,
-    detach: Detach = False,
-    yes: Yes = False,
-    as_json: JsonOption = False,
+    run_id: str,
+    restart_changed: bool,
+    accept_deviations: str | None,
+    detach: bool,
+    yes: bool,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Run the trials that a stopped run did not finish."""
@@ -104,8 +108,10 @@ def resume(
         run_session.conclude(resumed.pk, as_json=as_json, out=plan.request.out)
 
 
-@app.command()
-def cancel(run_id: RunId, as_json: JsonOption = False) -> None:
+@click.command()
+@run_argument
+@json_option
+def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run. Its finished trials are kept, and it can be resumed."""
     open_database()
     from runs import progress, supervising
@@ -119,8 +125,9 @@ def cancel(run_id: RunId, as_json: JsonOption = False) -> None:
         say(f"Run {ended.pk} is {'stopping' if ended.is_running else ended.status}.")
 
 
-@app.command("runs")
-def list_runs(as_json: JsonOption = False) -> None:
+@click.command("runs")
+@json_option
+def list_runs(as_json: bool) -> None:
     """List runs, newest first."""
     open_database()
     from runs import progress, supervising

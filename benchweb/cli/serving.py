@@ -1,20 +1,19 @@
 """`serve`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from benchweb.cli.output import note, say
 from benchweb.startup import open_database
 
-app = typer.Typer()
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0 takes a free one."
+)
 
 
-@app.command()
-def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
-) -> None:
+@click.command()
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="The address to listen on.")
+@port_option
+def serve(host: str, port: int) -> None:
     """Serve the published results, the dashboard and the API."""
     open_database(web=True)
     from benchweb import server

@@ -2,24 +2,24 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
-import typer
+import click
 
 from benchweb import garbage
-from benchweb.cli.output import JsonOption, note, say, say_json
+from benchweb.cli.output import json_option, note, say, say_json
 from benchweb.startup import open_database
 from results.errors import CheckFailed, Refused
-
-app = typer.Typer()
 
 MOST_PRINTED = 40
 
 Format = Literal["pdf", "json", "md", "csv"]
-Paper = Annotated[
-    Literal["A4", "Letter"] | None,
-    typer.Option(case_sensitive=False, help="The PDFs' paper. [default: the site's setting]"),
-]
+paper_option = click.option(
+    "--paper",
+    "paper_size",
+    type=click.Choice(["A4", "Letter"], case_sensitive=False),
+    help="The PDFs' paper. [default: the site's setting]",
+)
 
 
 def _start() -> None:
@@ -27,21 +27,25 @@ def _start() -> None:
     open_database()
 
 
-@app.command()
+@click.command()
+@click.argument(
+    "target", type=Path, metavar="DIR", help="The folder, or with --single-file the file."
+)
+@click.option("--no-pdf", is_flag=True, help="Leave out the PDFs.")
+@click.option("--single-file", is_flag=True, help="Write one task set as one HTML file.")
+@click.option("--task-set", metavar="NAME", help="The task set for --single-file.")
+@click.option("--base-url", metavar="URL", help="Where the site will be published.")
+@click.option("--title", help="The site's title.")
+@click.option("--organisation", help="Who publishes it.")
+@paper_option
+@json_option
 def export(
-    target: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The folder, or with --single-file the file.")
-    ],
-    no_pdf: Annotated[bool, typer.Option("--no-pdf", help="Leave out the PDFs.")] = False,
-    single_file: Annotated[
-        bool, typer.Option("--single-file", help="Write one task set as one HTML file.")
-    ] = False,
-    task_set: Annotated[str | None, typer.Option(help="The task set for --single-file.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Where the site will be published.")] = None,
-    title: Annotated[str | None, typer.Option(help="The site's title.")] = None,
-    organisation: Annotated[str | None, typer.Option(help="Who publishes it.")] = None,
-    paper: Paper = None,
-    as_json: JsonOption = False,
+    target: Path,
+    no_pdf: bool,
+    single_file: bool,
+    task_set: str | None,
+    as_json: bool,
+    **site_settings: str | None,
 ) -> None:
     """Write the published results as a static site."""
     if task_set is not None and not single_file:
@@ -51,7 +55,7 @@ def export(
     from site_builder import export as exporting
     from site_builder.stored import site_info
 
-    info = site_info(base_url=base_url, title=title, organisation=organisation, paper_size=paper)
+    info = site_info(**site_settings)
     if single_file:
         done = exporting.export_single_file(target, task_set, info=info)
     else:
@@ -69,11 +73,10 @@ def export(
             note("Before you publish it, add --base-url: the sitemap and link previews need it.")
 
 
-@app.command()
-def verify(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An exported site.")],
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@click.argument("folder", type=Path, metavar="DIR", help="An exported site.")
+@json_option
+def verify(folder: Path, as_json: bool) -> None:
     """Recompute an exported site from its own trials."""
     from results.formatting import plural
     from site_builder import verify as verifying
@@ -99,17 +102,24 @@ def verify(
         )
 
 
-@app.command()
+@click.command()
+@click.argument("slugs", nargs=-1, required=True, metavar="SLUG...", help="Result sets.")
+@click.option(
+    "--output", "-o", type=Path, required=True, metavar="FILE", help="The file, or - to print it."
+)
+@click.option(
+    "--format",
+    type=click.Choice(get_args(Format)),
+    help="[default: by the file's ending, else pdf]",
+)
+@paper_option
+@json_option
 def report(
-    slugs: Annotated[list[str], typer.Argument(metavar="SLUG...", help="Result sets.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The file, or - to print it.")
-    ],
-    format: Annotated[
-        Format | None, typer.Option(help="[default: by the file's ending, else pdf]")
-    ] = None,
-    paper: Paper = None,
-    as_json: JsonOption = False,
+    slugs: tuple[str, ...],
+    output: Path,
+    format: Format | None,
+    paper_size: str | None,
+    as_json: bool,
 ) -> None:
     """Write a report on result sets, drafts included."""
     _start()
@@ -121,7 +131,7 @@ def report(
     ending = output.suffix.lower().removeprefix(".")
     chosen = format or next((known for known in get_args(Format) if known == ending), "pdf")
     sets = [catalog.get(catalog.resolve(slug)) for slug in slugs]
-    content = reports.render(sets, chosen, site_info(paper_size=paper))
+    content = reports.render(sets, chosen, site_info(paper_size=paper_size))
     if str(output) == "-":
         sys.stdout.buffer.write(content)
         return

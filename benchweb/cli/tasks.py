@@ -2,18 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal, get_args
 
-import typer
+import click
 
-from benchweb.cli.output import JsonOption, actor, note, say, say_json, say_table
+from benchweb.cli.output import actor, json_option, note, say, say_json, say_table
 from benchweb.cli.request_options import with_options
 from benchweb.startup import open_database
 from runs.planning.request import RunRequest, SettingRequest
 
-app = typer.Typer()
-task_sets = typer.Typer(help="Register, list, check and write tasks.", no_args_is_help=True)
-app.add_typer(task_sets, name="tasks")
+task_sets = click.Group("tasks", help="Register, list, check and write tasks.")
+
+Format = Literal["workspace", "harbor", "benchflow"]
 
 CHECK_OPTIONS = (
     *("sandbox", "sandbox_user", "sandbox_image", "network", "allow_host", "allow_privileged"),
@@ -23,15 +23,12 @@ CHECK_OPTIONS = (
 
 
 @task_sets.command()
-def add(
-    location: Annotated[
-        str, typer.Argument(metavar="PATH", help="A folder, an archive, or a git URL[@REF].")
-    ],
-    name: Annotated[str | None, typer.Option(help="If not the folder's name.")] = None,
-    ref: Annotated[str | None, typer.Option(help="A git branch, tag or commit.")] = None,
-    subfolder: Annotated[str, typer.Option(help="Where the tasks are within it.")] = "",
-    as_json: JsonOption = False,
-) -> None:
+@click.argument("location", metavar="PATH", help="A folder, an archive, or a git URL[@REF].")
+@click.option("--name", metavar="NAME", help="If not the folder's name.")
+@click.option("--ref", metavar="REF", help="A git branch, tag or commit.")
+@click.option("--subfolder", default="", metavar="DIR", help="Where the tasks are within it.")
+@json_option
+def add(location: str, name: str | None, ref: str | None, subfolder: str, as_json: bool) -> None:
     """Store tasks as the current version of a task set."""
     open_database()
     from shlex import quote
@@ -50,12 +47,9 @@ def add(
 
 
 @task_sets.command("list")
-def list_tasks(
-    tasks: Annotated[
-        str | None, typer.Argument(metavar="[TASKS]", help="A folder, NAME or NAME@VERSION.")
-    ] = None,
-    as_json: JsonOption = False,
-) -> None:
+@click.argument("tasks", required=False, help="A folder, NAME or NAME@VERSION.")
+@json_option
+def list_tasks(tasks: str | None, as_json: bool) -> None:
     """List the task sets, or the tasks of one."""
     open_database()
     from runs import versions
@@ -88,12 +82,10 @@ def list_tasks(
 
 
 @task_sets.command()
+@click.argument("tasks", help="A folder, NAME or NAME@VERSION.")
 @with_options(SettingRequest, RunRequest, only=CHECK_OPTIONS)
-def check(
-    tasks: Annotated[str, typer.Argument(metavar="TASKS", help="A folder, NAME or NAME@VERSION.")],
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@json_option
+def check(tasks: str, as_json: bool, **options: Any) -> None:
     """Run the controls: oracle must pass each task, and nop and shortcut must fail it."""
     from runs.planning.config import build_request
 
@@ -107,12 +99,14 @@ def check(
 
 
 @task_sets.command()
-def new(
-    folder: Annotated[Path, typer.Argument(help="A new folder, whose name the task takes.")],
-    format: Annotated[
-        Literal["workspace", "harbor", "benchflow"], typer.Option(help="The last two need Docker.")
-    ] = "workspace",
-) -> None:
+@click.argument("folder", type=Path, help="A new folder, whose name the task takes.")
+@click.option(
+    "--format",
+    type=click.Choice(get_args(Format)),
+    default="workspace",
+    help="The last two need Docker.",
+)
+def new(folder: Path, format: Format) -> None:
     """Write a working task to start from."""
     from shlex import quote
 
