@@ -162,7 +162,9 @@ def _plan_setting(
     size = len(source.digests.keys() - excluded.keys())
     trials = run.trials or DEFAULT_TRIALS
     setup = deviations.own_setup(setting, tasks, trials=trials, task_set_size=size)
-    checked = here.reference and deviations.check(setup, here.reference, run.accept_deviations)
+    checked = None
+    if here.reference:
+        checked = deviations.check(setup, here.reference, run.accept_deviations)
     return PlannedSetting(
         request=request,
         from_reference=given(request).keys() - given(asked).keys(),
@@ -191,6 +193,7 @@ def _in_sandbox(
         return replace(setting, sandbox=usual if name == "auto" else name), None
     name = choice.choose(name, tasks, setting, bundled=source.bundled)
     setting = catalog.complete(replace(setting, sandbox=name))  # the agent may refuse the sandbox
+    catalog.require_installers(setting, cache=home / "agents")
     with choice.open_sandbox(name, home=home) as sandbox:
         for task in tasks:
             if refusals := sandbox.refusals(task, setting):
