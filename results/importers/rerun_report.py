@@ -1,5 +1,6 @@
 """rerun-bench's report.json, for when the raw runs are gone. It keeps only outcomes by trial."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -49,20 +50,28 @@ class _Report(Struct):
     entries: list[Any]
 
 
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    """It carries its entry, so that the report is parsed once."""
+
+    listed: Any
+
+    def __call__(self, source: Source, options: ImportOptions) -> list[ResultSetRecord]:
+        where = f"{source.path}, entry {(source.part or 0) + 1}"
+        return _read(convert(self.listed, _Entry, where), source, options)
+
+
 def find(entry: Entry) -> list[Source]:
     if not entry.has_keys("entries", "metrics", "per_task"):
         return []
-    count = len(load(entry.path, _Report).entries)
-    return [Source(entry.path, read, part) for part in range(count)]
+    entries = load(entry.path, _Report).entries
+    return [Source(entry.path, _Reader(listed), part) for part, listed in enumerate(entries)]
 
 
 FORMAT = Format("rerun-bench's report.json", find)
 
 
-def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
-    report = load(source.path, _Report)
-    part = source.part or 0
-    entry = convert(report.entries[part], _Entry, f"{source.path}, entry {part + 1}")
+def _read(entry: _Entry, source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     trials = [
         TrialRecord(task, index, Outcome.PASSED if passed else Outcome.FAILED)
         for task, results in entry.metrics.per_task.items()
@@ -94,14 +103,14 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
 
 def prefer_raw_runs(sources: list[Source]) -> list[Source]:
     """Swap a report's entry for its raw runs, if they were found too or lie beside the report."""
-    reports = {source.path for source in sources if source.reader is read}
+    reports = {source.path for source in sources if isinstance(source.reader, _Reader)}
     if not reports:
         return sources
     beside = [raw for report in sorted(reports) for raw in _raw_runs_beside(report)]
     found = [source for source in sources if source.reader is rerun_bench.read]
     raw_runs = {run: raw for raw in beside + found if (run := _run_of(raw))}
     return [
-        raw_runs.get(run, source) if source.reader is read and (run := _run_of(source)) else source
+        raw_runs.get(run, source) if source.path in reports and (run := _run_of(source)) else source
         for source in sources
     ]
 
@@ -119,8 +128,8 @@ def _raw_runs_beside(report: Path) -> list[Source]:
 def _run_of(source: Source) -> _Run | None:
     """None for damaged files, which say what is wrong when they are read."""
     try:
-        if source.part is None:
-            return load(source.path / "meta.json", _Run)
-        return convert(load(source.path, _Report).entries[source.part], _Run, source.name)
+        if isinstance(source.reader, _Reader):
+            return convert(source.reader.listed, _Run, source.name)
+        return load(source.path / "meta.json", _Run)
     except (Refused, OSError):
         return None

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,20 +49,32 @@ class _Site(Struct):
 
 def find(entry: Entry) -> list[Source]:
     if entry.has_keys("leaderboards", "results"):
-        return [Source(entry.path, read, part) for part in range(len(_listed(entry.path)))]
+        # Each source carries its entry, so that the file is parsed once.
+        return [
+            Source(entry.path, partial(_read_listed, dataset, listed), part)
+            for part, (dataset, listed) in enumerate(_listed(entry.path))
+        ]
     found = entry.has_keys("per_instance_details", "resolved")
-    return [Source(entry.path, read)] if found else []
+    return [Source(entry.path, _read_file)] if found else []
 
 
 FORMAT = Format("SWE-bench site entries", find)
 
 
-def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
-    if source.part is None:
-        dataset, entry = None, load(source.path, SiteEntry)
-    else:
-        dataset, listed = _listed(source.path)[source.part]
-        entry = convert(listed, SiteEntry, f"{source.path}, entry {listed.get('name')!r}")
+def _read_file(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
+    return _read(load(source.path, SiteEntry), None, source, options)
+
+
+def _read_listed(
+    dataset: str, listed: dict[str, Any], source: Source, options: ImportOptions
+) -> list[ResultSetRecord]:
+    entry = convert(listed, SiteEntry, f"{source.path}, entry {listed.get('name')!r}")
+    return _read(entry, dataset, source, options)
+
+
+def _read(
+    entry: SiteEntry, dataset: str | None, source: Source, options: ImportOptions
+) -> list[ResultSetRecord]:
     if not entry.per_instance_details:
         cause = f"{source.path} has a headline, but no per_instance_details to count."
         raise Refused(cause, "import the submission's results.json instead")

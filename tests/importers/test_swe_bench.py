@@ -1,7 +1,10 @@
 import json
+import pickle
 
 import pytest
 
+from results.importers.discovery import find_sources
+from results.importers.source import ImportOptions
 from results.records.trials import Artifact, EndedBy
 from tests.importers.jobs import lines, outcomes, read, read_one, refusal, warned, write
 
@@ -32,6 +35,17 @@ def test_the_whole_site_gives_each_entry_with_rows_once(tmp_path):
     [record] = read(write(tmp_path / "leaderboards.json", {"leaderboards": boards}))
 
     assert (record.context.task_set, record.context.setting.model) == ("swe-bench-verified", "m-1")
+
+
+def test_the_whole_site_is_parsed_once_and_its_entries_can_change_process(tmp_path):
+    results = [site_entry(name=name) for name in ("Ash", "Elm")]
+    site = write(tmp_path / "site", {"leaderboards": [{"name": "Lite", "results": results}]})
+    sources = pickle.loads(pickle.dumps(find_sources([site], tmp_path)))
+    site.unlink()
+
+    records = [record for source in sources for record in source.read(ImportOptions())]
+
+    assert [record.context.setting.agent for record in records] == ["Ash", "Elm"]
 
 
 @pytest.fixture
