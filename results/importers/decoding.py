@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import webencodings  # type: ignore[import-untyped]
 from msgspec import Meta
 
 from results.errors import Refused
@@ -80,7 +81,8 @@ def decode_lines(data: bytes, shape: type[T], path: Path) -> tuple[dict[int, T],
 
 def text_of(data: bytes) -> str:
     """UTF-8, or what a byte-order mark says. Other bytes matter only where they are used."""
-    return data.decode(json.detect_encoding(data), errors="replace")
+    text: str = webencodings.decode(data, "utf-8")[0]
+    return text
 
 
 def one_line(text: str) -> str:
