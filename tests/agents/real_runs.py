@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rigs.docker import CACHE
+from tests.rigs.supplies import CACHE
 from tests.runs.task_folders import write_tasks
 
 AGENT_CACHE = CACHE / "agents"  # shared, so that a machine installs each CLI once

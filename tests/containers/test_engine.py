@@ -15,7 +15,8 @@ from runs.sandboxes.sandbox import SandboxError
 from runs.tasks.task import Environment, Phase, Step, Task
 from tests.command_line import CHECKOUT
 from tests.containers.boxes import Boxes, eventually, output, run
-from tests.rigs.docker import BUSYBOX_IMAGE, bare_engine, skipping_if_unavailable
+from tests.rigs.docker import BUSYBOX_IMAGE, bare_engine
+from tests.rigs.supplies import skipping_if_unavailable
 
 HOLD_A_BOX = """
 import pathlib, sys

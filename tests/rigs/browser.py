@@ -1,13 +1,11 @@
 """Chromium from PATH, driven by Playwright, and axe to check what it shows."""
 
-import fcntl
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
-RIGS = Path(__file__).parents[2] / ".rigs"
+from tests.rigs.supplies import cached, output_of
+
 AXE_PACKAGE = "axe-core@4"
 WIDE = {"width": 1200, "height": 900}
 NARROW = {"width": 375, "height": 740}
@@ -55,7 +53,7 @@ def page(new_page):
 @pytest.fixture(scope="session")
 def axe():
     """`axe(page)` lists the serious and critical accessibility faults of what the page shows."""
-    script = _axe_script()
+    script = cached("axe.min.js", _fetch_axe).read_text(encoding="utf-8")
 
     def faults(page, impacts=("serious", "critical")):
         page.evaluate(script)  # not as a script element, which a content security policy refuses
@@ -74,15 +72,9 @@ def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > window.innerWidth")
 
 
-def _axe_script():
-    folder = RIGS / "axe"
-    script = folder / "node_modules" / "axe-core" / "axe.min.js"
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not script.exists():
-            if not shutil.which("npm"):
-                pytest.skip("npm, which installs axe-core, is not on PATH")
-            install = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
-            subprocess.run([*install, "--prefix", folder, AXE_PACKAGE], check=True)
-    return script.read_text(encoding="utf-8")
+def _fetch_axe(scratch):
+    if not shutil.which("npm"):
+        pytest.skip("npm, which installs axe-core, is not on PATH")
+    install = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
+    output_of(*install, "--prefix", scratch, AXE_PACKAGE)
+    return scratch / "node_modules" / "axe-core" / "axe.min.js"

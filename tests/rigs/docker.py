@@ -4,7 +4,6 @@ The engine gets its own network, mount and process namespaces, so it meets no ot
 everything in it ends with it. `python -m tests.rigs.docker` keeps one running for manual tries.
 """
 
-import fcntl
 import io
 import os
 import shutil
@@ -20,7 +19,8 @@ from pathlib import Path
 
 import pytest
 
-CACHE = Path(__file__).parents[2] / ".rigs"
+from tests.rigs.supplies import Unavailable, cached, output_of, require, skipping_if_unavailable
+
 DEBIAN_IMAGE = "benchweb-test:debian"  # bash, python3 and procps
 BUSYBOX_IMAGE = "benchweb-test:busybox"  # a POSIX shell and basic tools, and nothing else
 STAND_INS = ("python:3.12-slim",)  # names that the Debian image also goes by
@@ -37,10 +37,6 @@ dockerd --config-file "$1/daemon.json" -H "unix://$1/docker.sock" --data-root "$
     --cgroup-parent "/${1##*/}" &
 wait
 """
-
-
-class Unavailable(Exception):
-    """This machine cannot give us an engine."""
 
 
 @dataclass(frozen=True)
@@ -155,33 +151,6 @@ def remove_cgroups(parent):
         time.sleep(0.1)
 
 
-def require(program):
-    path = shutil.which(program)
-    if path is None:
-        raise Unavailable(f"`{program}` is not installed")
-    return path
-
-
-def cached(name, make):
-    """`make(path)` runs once per checkout, however many test processes ask at once."""
-    CACHE.mkdir(exist_ok=True)
-    path = CACHE / name
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                make(Path(scratch)).rename(path)
-    return path
-
-
-def output_of(*argv):
-    require(argv[0])
-    done = subprocess.run(argv, capture_output=True, text=True)
-    if done.returncode != 0:
-        raise Unavailable(f"{argv[0]} failed: {(done.stderr or done.stdout).strip()[-300:]}")
-    return done.stdout
-
-
 def debian_tarball():
     def make(scratch):
         wanted = ["$(RELEASE) $(REPO_URI)", "Label: Debian", "Identifier: Packages"]
@@ -239,14 +208,6 @@ def add_plugin(config, name):
     if subprocess.run(["docker", name, "version"], env=env, capture_output=True).returncode != 0:
         (config / "cli-plugins").mkdir(exist_ok=True)
         (config / "cli-plugins" / program).symlink_to(cached(program, make))
-
-
-@contextmanager
-def skipping_if_unavailable():
-    try:
-        yield
-    except Unavailable as reason:
-        pytest.skip(f"No Docker engine to test on: {reason}")
 
 
 @pytest.fixture(scope="session")

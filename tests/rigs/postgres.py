@@ -17,14 +17,12 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.rigs.supplies import Unavailable, skipping_if_unavailable
+
 # Every test that names no database uses PostgreSQL, and not SQLite.
 IS_UNDER_TEST = os.environ.get("BENCHWEB_TEST_DATABASE") == "postgresql"
 USER = "benchweb"
 START_SECONDS = 60
-
-
-class Unavailable(Exception):
-    """This machine cannot give us a cluster."""
 
 
 class Cluster:
@@ -53,8 +51,9 @@ class Cluster:
 
     def create(self):
         self.sockets.mkdir()
-        for folder in (self.folder, self.sockets) if os.geteuid() == 0 else ():
-            shutil.chown(folder, "nobody")
+        if os.geteuid() == 0:
+            for folder in (self.folder, self.sockets):
+                shutil.chown(folder, "nobody")
         options = ["--username", USER, "--auth", "trust", "--encoding", "UTF8", "--no-sync"]
         if self._spawn("initdb", *options, "--locale", "C").wait():
             raise Unavailable(f"initdb failed: {self._last_words()}")
@@ -123,8 +122,5 @@ def private_cluster(*, durable=False):
 @pytest.fixture(scope="session")
 def postgres():
     """One cluster per test process. A test that stops it has to start it again."""
-    try:
-        with private_cluster() as cluster:
-            yield cluster
-    except Unavailable as reason:
-        pytest.skip(f"No PostgreSQL: {reason}")
+    with skipping_if_unavailable(), private_cluster() as cluster:
+        yield cluster
