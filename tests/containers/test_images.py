@@ -8,7 +8,8 @@ import pytest
 from runs.sandboxes.docker.sandbox import open_docker
 from runs.sandboxes.sandbox import SandboxError
 from tests.containers.boxes import Boxes, eventually, output
-from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE, add_plugin, skipping_if_unavailable
+from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE, add_plugin
+from tests.rigs.supplies import skipping_if_unavailable
 
 RANDOM = "cat /proc/sys/kernel/random/uuid"
 
@@ -91,6 +92,23 @@ def test_an_image_name_that_is_not_valid_is_named(boxes):
     error = failure(boxes, image="Not An Image")
     assert "the image Not An Image could not be pulled" in str(error)
     assert not error.retryable
+
+
+def test_a_download_that_broke_is_tried_again_by_the_next_trial(boxes, client, monkeypatch):
+    """The engine can reach no registry, so its progress reports are scripted."""
+    name, breaks = f"pulled:{uuid.uuid4()}", [[{"error": "unexpected EOF"}]]
+
+    def pull(api, *_, **__):
+        if breaks:
+            return breaks.pop()
+        client.images.get(BUSYBOX_IMAGE).tag(name)
+        return []
+
+    monkeypatch.setattr("docker.APIClient.pull", pull)
+    error = failure(boxes, image=name)
+    assert ("unexpected EOF" in str(error), error.retryable) == (True, True)
+    with boxes.start(image=name) as box:
+        assert output(box, "echo here") == "here"
 
 
 def test_the_images_user_folder_variables_entrypoint_and_health_check_hold(boxes):

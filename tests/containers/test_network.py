@@ -6,9 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from runs.sandboxes.docker.sandbox import open_docker
 from runs.sandboxes.sandbox import Command, SandboxError
-from tests.containers.boxes import output, run
-from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE
+from tests.containers.boxes import Boxes, output, run
+from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE, add_plugin
 
 SERVE = "mkdir -p /www && echo served > /www/index.html && httpd -h /www"
 PUBLIC = {"public": True}
@@ -159,6 +160,17 @@ def test_side_services_stay_in_reach_and_share_the_boxs_route_out(
             assert fetches(box, outside) == public
             assert (web.exec_run(f"timeout 1 wget -qO- {outside}").exit_code == 0) == public
     assert [thing for thing in created() if "benchweb.box" in str(thing.attrs)] == []
+
+
+def test_an_empty_docker_configuration_does_not_stop_side_services(
+    docker_environ, monkeypatch, tmp_path
+):
+    add_plugin(tmp_path, "compose")
+    (tmp_path / "config.json").touch()
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    files = {"compose.yaml": "services: {main: {environment: [SEEN=yes]}}"}
+    with open_docker() as sandbox, Boxes(sandbox, tmp_path).start(files=files) as box:
+        assert output(box, "echo $SEEN") == "yes"
 
 
 @pytest.mark.parametrize(

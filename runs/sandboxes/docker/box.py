@@ -26,7 +26,7 @@ from runs.sandboxes.entries import Entry
 from runs.sandboxes.sandbox import BoxSpec, Command, Doorman, Process, SandboxError, Sink
 
 WORKSPACE = "/workspace"
-NEEDED_TOOLS = ("cat", "chown", "find", "mkdir", "rm", "sleep", "stat", "tar")
+NEEDED_TOOLS = "cat chown find mkdir rm sleep stat tar"
 
 
 @contextmanager
@@ -98,12 +98,13 @@ class DockerBox:
             if mount["Type"] == "volume" and not mount["Destination"].startswith(OUR_FOLDER)
         ]
         try:
+            self._require_tools()
             self.workdir = self._make_workdir(details["Config"]["WorkingDir"])
         except SandboxError:
             self._check_running()
             raise
         user = spec.user or self._image_user
-        self._account = (self._users.provide if spec.provide_user else self._users.named)(user)
+        self._account = self._users.provide(user) if spec.provide_user else self._users.named(user)
         self.home = self._account.home
         if spec.provide_user and self.workdir != "/" and self._account.uid != 0:
             owner = f"{self._account.uid}:{self._account.gid}"
@@ -194,18 +195,17 @@ class DockerBox:
         if self._sidecar:
             self._sidecar.close()
 
+    def _require_tools(self) -> None:
+        script = f"for tool in {NEEDED_TOOLS}; do command -v $tool >/dev/null || echo $tool; done"
+        if missing := self._shells.run(script).decode().split():
+            raise SandboxError(f"the task's image lacks {', '.join(missing)}", retryable=False)
+
     def _make_workdir(self, images_own: str) -> str:
         task = self._spec.task
-        workdir = self._spec.environment.workdir or images_own or "/"
-        if not task.needs_container:
-            workdir = self._spec.environment.workdir or WORKSPACE
-        elif workdir == "/" and task.format == "benchflow":
+        usual = (images_own or "/") if task.needs_container else WORKSPACE
+        workdir = self._spec.environment.workdir or usual
+        if workdir == "/" and task.format == "benchflow":
             workdir = "/root"
-        tools = (
-            f"for tool in {' '.join(NEEDED_TOOLS)}; do command -v $tool >/dev/null || echo $tool"
-        )
-        if missing := self._shells.run(f"{tools}; done").decode().split():
-            raise SandboxError(f"the task's image lacks {', '.join(missing)}", retryable=False)
         script = f"mkdir -p {quote(workdir)} && (cd {quote(workdir)} && pwd -P)"
         return os.fsdecode(self._shells.run(script)).removesuffix("\n")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from docker.context import ContextAPI
+from docker.utils.config import load_general_config
 
 from runs.sandboxes.docker import containers
 from runs.sandboxes.docker.command_line import run_docker
@@ -23,6 +24,7 @@ MAIN_IMAGE_NAME = "benchweb-main"  # stands for the main service's image until t
 SERVICE_LABEL = "com.docker.compose.service"
 # Without an address on the bridge, the engine's machine cannot be reached from it either.
 NO_HOST_ADDRESS = {"com.docker.network.bridge.inhibit_ipv4": "true"}
+PLUGIN_FOLDERS = "cliPluginsExtraDirs"
 CONNECTION_VARIABLES = ("PATH", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "SSH_AUTH_SOCK")
 
 Table = dict[str, Any]  # of the Compose format
@@ -62,8 +64,9 @@ class _Project:
         found = self._host.api.containers(all=True, filters={"label": f"{BOX}={self._labels[BOX]}"})
         services = {container["Id"]: container["Labels"][SERVICE_LABEL] for container in found}
         routable = tuple(c for c, service in services.items() if service in reaching_out)
-        for container in routable if self._spec.public else ():
-            self._host.api.connect_container_to_network(container, self._host.public_network())
+        if self._spec.public:
+            for container in routable:
+                self._host.api.connect_container_to_network(container, self._host.public_network())
         self._compose(amended, "up", "--detach", "--wait", "--no-recreate", "--no-build")
         main = next(container for container, service in services.items() if service == MAIN)
         return Started(container=main, routable=routable, service_names=tuple(model["services"]))
@@ -197,12 +200,8 @@ class _Project:
 def _connection(environ: Mapping[str, str], scratch: Path) -> dict[str, str]:
     """Finds the engine and the plugin. The user's own configuration would add proxy settings."""
     users_config = Path(environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
-    config = {"cliPluginsExtraDirs": [str(users_config / "cli-plugins")]}
-    users_file = users_config / "config.json"
-    if users_file.is_file():
-        config["cliPluginsExtraDirs"] += json.loads(users_file.read_bytes()).get(
-            "cliPluginsExtraDirs", []
-        )
+    listed = load_general_config(str(users_config / "config.json")).get(PLUGIN_FOLDERS) or []
+    config = {PLUGIN_FOLDERS: [str(users_config / "cli-plugins"), *listed]}
     (scratch / "config.json").write_text(json.dumps(config))
     address = (
         environ.get("DOCKER_HOST")

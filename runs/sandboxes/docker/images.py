@@ -23,6 +23,7 @@ from runs.sandboxes.folders import read_folder
 from runs.sandboxes.sandbox import SandboxError
 
 REPOSITORY = "benchweb-task"
+MISSING_STATUSES = (400, 401, 403, 404)  # not 429, which is a registry's rate limit
 
 Progress = Iterable[Mapping[str, Any]]
 
@@ -86,10 +87,15 @@ class Images:
 
     def _pull(self, name: str, seconds: float) -> str:
         what = f"the image {name} could not be pulled"
+
+        def begin(api: docker.APIClient) -> Progress:
+            return api.pull(name, stream=True, decode=True)
+
         try:
-            self._follow(lambda api: api.pull(name, stream=True, decode=True), what, seconds)
+            # Once it has begun, the registry has the image, and only the download can break.
+            self._follow(begin, what, seconds, retryable=True)
         except FAILURES as error:
-            is_missing = isinstance(error, APIError) and error.is_client_error()
+            is_missing = isinstance(error, APIError) and error.status_code in MISSING_STATUSES
             raise SandboxError(f"{what}: {describe(error)}", retryable=not is_missing) from error
         return self._found(name, what)
 
@@ -125,7 +131,7 @@ class Images:
             )
 
         try:
-            self._follow(begin, what, seconds)
+            self._follow(begin, what, seconds, retryable=False)
         except DockerException as error:  # such as a Dockerfile that does not parse
             raise SandboxError(f"{what}: {describe(error)}", retryable=False) from error
 
@@ -142,7 +148,12 @@ class Images:
             raise SandboxError(f"{what}: {cause}", retryable=False, log=done.log)
 
     def _follow(
-        self, begin: Callable[[docker.APIClient], Progress], what: str, seconds: float
+        self,
+        begin: Callable[[docker.APIClient], Progress],
+        what: str,
+        seconds: float,
+        *,
+        retryable: bool,
     ) -> None:
         """Read the engine's progress to its end. Hanging up is what calls the work off."""
         deadline = time.monotonic() + seconds
@@ -166,7 +177,7 @@ class Images:
                     log = (log + message.get("stream", "").encode(errors="replace"))[-LOG_BYTES:]
                     if "error" in message:
                         cause = one_line(message["error"])
-                        raise SandboxError(f"{what}: {cause}", retryable=False, log=log)
+                        raise SandboxError(f"{what}: {cause}", retryable=retryable, log=log)
         except FAILURES as error:
             check_not_stopped(self._closing)
             if time.monotonic() < deadline:
