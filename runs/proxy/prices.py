@@ -67,10 +67,9 @@ def _list_cost(usage: Usage, model: str, hour_cache_write: int) -> float | None:
     provider, _, model_id = model.partition("/")
     with suppress(LookupError):
         return float(genai_prices.calc_price(counts, model_id, provider_id=provider).total_price)
-    # A gateway has no list of its own, so its models are priced as their makers price them. That
-    # a maker serves one for free says nothing of what others charge.
+    # A gateway has no list of its own, so its models are priced as their makers price them.
     with suppress(LookupError):
-        return float(genai_prices.calc_price(counts, model.rpartition("/")[2]).total_price) or None
+        return float(genai_prices.calc_price(counts, model.rpartition("/")[2]).total_price)
     return None
 
 

@@ -59,12 +59,6 @@ def test_list_prices_tell_the_four_kinds_of_token_apart(tmp_path):
     assert not prices.knows("acme/big-1")
 
 
-def test_a_model_that_its_maker_serves_for_free_has_no_price_elsewhere(tmp_path):
-    prices = Prices(tmp_path)
-    assert prices.cost(MILLION_EACH, "google/gemma-3") == 0
-    assert prices.cost(MILLION_EACH, "acme/gemma-3") is None
-
-
 def test_an_admins_prices_come_first(tmp_path):
     text = '["Acme/Big-1"]\ninput = 1\noutput = 2\n["gpt-5"]\ninput = 0\noutput = 0\n'
     (tmp_path / "prices.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
