@@ -89,7 +89,7 @@ class Images:
         what = f"the image {name} could not be pulled"
 
         def begin(api: docker.APIClient) -> Progress:
-            return api.pull(name, stream=True, decode=True)
+            return cast(Progress, api.pull(name, stream=True, decode=True))
 
         try:
             # Once it has begun, the registry has the image, and only the download can break.
