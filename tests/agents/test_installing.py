@@ -112,6 +112,13 @@ def test_a_missing_installer_is_named_before_anything_is_created(programs, cache
     assert not cache.exists()
 
 
+@pytest.mark.parametrize("dry_run", [(), ("--dry-run",)])
+def test_a_run_without_npm_is_refused_before_it_exists(lab, tmp_path, dry_run):
+    options = ("-a", "codex", "-m", "acme/big-1", "--agent-version", "0.0.1", "--sandbox", "host")
+    said = lab.refusal(*options, *dry_run, env={"PATH": str(tmp_path)})
+    assert "npm is needed to install @openai/codex@0.0.1" in said
+
+
 def test_only_a_version_that_is_not_installed_needs_its_installer(programs, cache):
     CLAUDE.package.install("1.2.3", "docker", cache)
     (programs / "npm").unlink()
