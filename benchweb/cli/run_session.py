@@ -49,7 +49,9 @@ def confirm(plan: RunPlan, *, yes: bool) -> None:
     question = f"This run can spend money, on up to {plural(plan.n_trials, 'trial')}."
     if not sys.stdin.isatty():
         raise Refused(question, "add --yes to go ahead")
-    if not click.confirm(f"{question} Start it?", err=True):
+    # Not `input`, which swallows a Ctrl-C that comes while it flushes its prompt.
+    print(f"{question} Start it? [y/N]", end=" ", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Refused("Nothing was started.", "run it again when you are ready")
 
 
