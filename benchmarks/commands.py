@@ -1,15 +1,21 @@
 """Start-up beside Harbor's, and every command on the usual input and on ten times that."""
 
 import json
+import math
+import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 from benchmarks import formats
 from benchmarks.bulk import TRIALS_PER_TASK, write_result_sets
 from benchmarks.measure import Timing, benchweb, median_of, peer, peer_program, show
-from tests.runs.task_folders import write_tasks
+from tests.command_line import Installation
+from tests.runs.task_folders import wait_until, write_tasks
 
 GROWTH = 10
 RESULT_TASKS = 100  # in each result set
@@ -26,13 +32,24 @@ def main(seed: int) -> None:
         _start_up(Path(name, "start-up"), seed)
         usual, large = (_steps(Path(name, str(scale)), scale, seed) for scale in (1, GROWTH))
         print(f"\n{'':<36}{'usual':>18}{f'{GROWTH} times that':>18}{'growth':>16}")
-        steep = []
+        steep, timed = [], set()
         for (work, before), (_, after) in zip(usual, large, strict=True):
             ratios = after.seconds / before.seconds, after.peak_mb / before.peak_mb
-            steep += [work] * (max(ratios) > GROWTH)
+            timed.add(re.split(":| --", work)[0])
+            if max(ratios) > GROWTH:
+                steep.append(work)
             figures = "".join(f"{t.seconds:8.2f} s{t.peak_mb:5.0f} MB" for t in (before, after))
             print(f"{work:<36}{figures}{ratios[0]:8.1f}×{ratios[1]:6.1f}×", flush=True)
         print(f"Growing faster than the input: {', '.join(steep) or 'none'} | target: none")
+        missed = [each for each in _commands(Path(name, "start-up")) if each not in timed]
+        print(f"Not timed here: {', '.join(missed)} | target: only worker, which `workers` times")
+
+
+def _commands(home: Path, *group: str) -> list[str]:
+    """As the help lists them, so that a new command cannot go untimed unnoticed."""
+    listed = benchweb(home, *group, "--help").output.partition("\nCommands:")[2]
+    names = re.findall(r"^  (\S+)", listed, re.MULTILINE)
+    return [each for name in names for each in _commands(home, *group, name)] or [" ".join(group)]
 
 
 def _start_up(folder: Path, seed: int) -> None:
@@ -55,6 +72,8 @@ def _steps(folder: Path, scale: int, seed: int) -> Steps:
     yield from _results(folder, RESULT_TASKS * scale, seed)
     yield from _imports(folder, RESULT_TASKS * scale, seed)
     yield from _runs(folder, RUN_TASKS * scale, seed)
+    yield from _stopping(folder / "home", seed)
+    yield from _without_input(folder)
 
 
 def _results(folder: Path, n_tasks: int, seed: int) -> Steps:
@@ -113,7 +132,8 @@ def _runs(folder: Path, n_tasks: int, seed: int) -> Steps:
     tasks = write_tasks(folder / "generated", *(f"task-{n}" for n in range(n_tasks)))
     run = ("run", "generated", "-a", "simulated", "--agent-opt", f"seed={seed}", "--trials", 1)
     yield "tasks add", benchweb(home, "tasks", "add", tasks)
-    yield "tasks list", benchweb(home, "tasks", "list", "generated")
+    yield "tasks list", benchweb(home, "tasks", "list")
+    yield "tasks list: one task set", benchweb(home, "tasks", "list", "generated")
     yield "tasks check", benchweb(home, "tasks", "check", "generated", "--trials", 1)
     yield "run --dry-run", benchweb(home, *run, "--dry-run")
     ran = benchweb(home, *run, "--out", out, "--json")
@@ -124,3 +144,49 @@ def _runs(folder: Path, n_tasks: int, seed: int) -> Steps:
     yield "reference set", benchweb(home, "reference", "set", "generated", reference)
     yield "reference show", benchweb(home, "reference", "show", "generated")
     yield "import: a run's folder", _import(folder / "imports", out, n_tasks)
+
+
+def _stopping(home: Path, seed: int) -> Steps:
+    """The agent waits, so that the run is still going when it is cancelled."""
+    installation = Installation(home)
+    agent = ("-a", "simulated", "--agent-opt", f"seed={seed}", "--agent-opt", "wait_seconds=0.5")
+    options = ("--trials", 1, "-j", 1, "--accept-deviations", "measuring")
+    with installation.start("run", "generated", *agent, *options) as running:
+        ((run_id,),) = wait_until(
+            lambda: installation.query("SELECT id FROM runs_run WHERE status = 'running'")
+        )
+        cancelled = benchweb(home, "cancel", run_id)
+        running.communicate()
+    yield "cancel", cancelled
+    yield "resume", benchweb(home, "resume", run_id, "-j", 16)
+
+
+def _without_input(folder: Path) -> Steps:
+    """What grows for these is the home, which holds all that the steps before them stored."""
+    home = folder / "home"
+    # Whether this machine has an engine, and how soon it answers, is not ours to measure.
+    no_docker = {"DOCKER_HOST": f"unix://{folder}/no-engine.sock"}
+    yield "tasks new", benchweb(home, "tasks", "new", folder / "new-task")
+    yield "workers", benchweb(home, "workers")
+    yield "doctor", benchweb(home, "doctor", env=no_docker)
+    yield "serve: until the home page is read", _first_answer(home)
+    yield "demo --no-serve", benchweb(home, "demo", "--no-serve")
+    yield "demo --remove", benchweb(home, "demo", "--remove")
+
+
+def _first_answer(home: Path) -> Timing:
+    started = time.perf_counter()
+    with Installation(home).start("serve", "--port", 0) as server:
+        try:
+            host = re.findall("http://([^/]+)", server.stdout.readline())[0]
+            with closing(HTTPConnection(host)) as connection:
+                connection.request("GET", "/")
+                if (status := connection.getresponse().status) != 200:
+                    raise RuntimeError(f"The home page answered {status}")
+            seconds = time.perf_counter() - started
+            (peak_kb,) = re.findall(
+                r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text()
+            )
+        finally:
+            server.terminate()
+    return Timing(seconds, cpu_seconds=math.nan, peak_mb=int(peak_kb) / 1024)

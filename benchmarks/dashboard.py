@@ -1,76 +1,111 @@
-"""Every page and API read with 500,000 trials stored, and what watching costs a run."""
+"""Every page and API read on a small and a large installation, and what watching costs a run."""
 
-import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlencode
+from typing import NamedTuple
+
+import msgspec
 
 from benchmarks import harbor_view, watching
 from benchmarks.bulk import TASKS, TRIALS_PER_TASK, write_result_sets
+from benchmarks.page_addresses import TASK_SET, Listing
 from tests.command_line import CHECKOUT, Installation
-from tests.web.serving import Account, Api, add_users, eventually, serving
+from tests.runs.task_folders import write_tasks
+from tests.web.serving import Account, Api, Server, add_users, eventually, serving
 
-FEW, MANY = 4, 100  # result sets
+
+class Size(NamedTuple):
+    sets: int
+    tasks: int  # in the task set, in each result set and in the run
+
+    def __str__(self) -> str:
+        trials = self.sets * self.tasks * TRIALS_PER_TASK
+        return f"{self.sets} sets of {self.tasks} tasks, {trials:,} trials"
+
+
+GROWTH = 10  # of the tasks. What depends on the sets too may fairly grow by more.
+SMALL, LARGE = Size(4, TASKS // GROWTH), Size(100, TASKS)
 REPEATS = 9
-LIMIT_SECONDS = 0.1
+LIMIT_MS = 100
+# A route is of the first kind that it starts with.
+KINDS = {
+    "API: result sets": ("api/v1/result-sets", "api/v1/compare", "api/v1/plan"),
+    "API: task sets": ("api/v1/task-sets",),
+    "API: runs": ("api/v1/runs", "api/v1/workers"),
+    "API: the rest": ("api/",),
+    "dashboard: results": ("dashboard/results", "dashboard/compare", "dashboard/publish"),
+    "dashboard: task sets": ("dashboard/task-sets",),
+    "dashboard: runs": ("dashboard/runs", "dashboard/workers"),
+    "dashboard: the rest": ("dashboard/", "admin/", "healthz", "readyz"),
+    "public: data files": ("file ",),
+    "public: pages": ("",),
+}
+
+
+@dataclass(frozen=True)
+class Read:
+    first: float  # seconds
+    median: float
+    queries: int
+
+
+Reads = dict[str, Read]  # by route
 
 
 def main(seed: int = 0) -> None:
     with tempfile.TemporaryDirectory(prefix="benchweb-dashboard-") as name:
         folder = Path(name)
-        installation = Installation(folder / "home")
-        admin = add_users(installation, "admin")["admin"]
-        _store(installation, folder / "few", range(FEW), seed)
-        _stopped_run(installation, admin, trials=5)
-        with_few = _query_counts(installation)
-        _store(installation, folder / "many", range(FEW, MANY), seed)
-        _stopped_run(installation, admin, trials=500)
-        with_many = _query_counts(installation)
+        installation, admin, listing = _filled(folder / "small", SMALL, seed)
         with serving(installation) as server:
-            browser = Api(server.address)
-            browser.cookies.update(admin.cookies)
-            print(f"With {MANY * TASKS * TRIALS_PER_TASK:,} trials: first and median ms, queries")
-            medians = _time_pages(browser, server.address, with_few, with_many)
-            harbor_view.compare(folder, seed, medians["api/v1/result-sets/<slug>/tasks"])
+            small = _time_pages(server, admin, listing)
+        installation, admin, listing = _filled(folder / "large", LARGE, seed)
+        with serving(installation) as server:
+            large = _time_pages(server, admin, listing)
+            _show_kinds(small, large)
+            _show_targets(small, large)
+            print(f"Not timed, for want of an address: {', '.join(listing.missed) or 'none'}")
+            harbor_view.compare(folder, seed, large["api/v1/result-sets/<slug>/tasks"].median)
             watching.compare(server, admin)
 
 
-def _store(installation: Installation, folder: Path, numbers: range, seed: int) -> None:
-    write_result_sets(folder, numbers, seed)
-    installation("import", folder, "--task-set", "bulk")
-    installation("publish", "--all-drafts", "--task-set", "bulk")
-
-
-def _stopped_run(installation: Installation, admin: Account, *, trials: int) -> None:
+def _filled(folder: Path, size: Size, seed: int) -> tuple[Installation, Account, Listing]:
+    """One task set, with published imports, two references and a run that was interrupted."""
+    installation = Installation(folder / "home")
+    admin = add_users(installation, "admin")["admin"]
+    tasks = write_tasks(folder / TASK_SET, *(f"task-{n:04}" for n in range(size.tasks)))
+    installation("tasks", "add", tasks)
+    write_result_sets(folder / "sets", range(size.sets), seed, n_tasks=size.tasks)
+    installation("import", folder / "sets", "--task-set", TASK_SET)
+    installation("publish", "--all-drafts")
     with serving(installation) as server:
         api = admin.api(server)
-        api("PUT", "task-sets/starter/reference", json={"text": "[reference]\n", "based_on": 1})
-        launch = {"tasks": "starter", "settings": [{"agent": "simulated"}], "trials": trials}
+        api("PATCH", f"task-sets/{TASK_SET}", json={"show_diffs": True})
+        for number, text in enumerate(("[reference]\n", "[reference]\ntrials = 10\n")):
+            api("PUT", f"task-sets/{TASK_SET}/reference", json={"text": text, "based_on": number})
+        launch = {"tasks": TASK_SET, "settings": [{"agent": "simulated"}], "trials": 10}
         run_id = api("POST", "runs", 201, json=launch)["id"]
         eventually(lambda: api("GET", f"runs/{run_id}/progress")["finished_trials"] >= 20)
+    command = [sys.executable, "-m", "benchmarks.page_addresses"]
+    listed = subprocess.check_output(command, env=os.environ | installation.env, cwd=CHECKOUT)
+    return installation, admin, msgspec.json.decode(listed, type=Listing)
 
 
-Counts = dict[str, tuple[str, int]]  # by route: an address, and the queries that it took
-
-
-def _time_pages(browser: Api, root: str, with_few: Counts, with_many: Counts) -> dict[str, float]:
-    medians, grown, slow_at_first = {}, [], []
-    for route, (address, queries) in with_many.items():
-        first, *later = (_seconds(browser, root + address) for _ in range(1 + REPEATS))
-        medians[route], before = statistics.median(later), with_few[route][1]
-        grown += [route] * (queries > before)
-        slow_at_first += [route] * (first > LIMIT_SECONDS)
-        print(f"  {route:<62}{first * 1000:6.0f}{medians[route] * 1000:6.0f}  {before} → {queries}")
-    slow = [route for route, seconds in medians.items() if seconds > LIMIT_SECONDS]
-    print(f"Over 100 ms, of {len(medians)}: {', '.join(slow) or 'none'} | target: none")
-    print(f"Over 100 ms when first asked for: {', '.join(slow_at_first) or 'none'}")
-    print(f"More queries than with {FEW} sets: {', '.join(grown) or 'none'} | target: none")
-    return medians
+def _time_pages(server: Server, admin: Account, listing: Listing) -> Reads:
+    browser, reads = Api(server.address), {}
+    browser.cookies.update(admin.cookies)
+    for page in listing.pages:
+        url = server.address + page.address
+        first, *later = (_seconds(browser, url) for _ in range(1 + REPEATS))
+        reads[page.route] = Read(first, statistics.median(later), page.queries)
+    return reads
 
 
 def _seconds(browser: Api, url: str) -> float:
@@ -79,72 +114,40 @@ def _seconds(browser: Api, url: str) -> float:
     return time.perf_counter() - started
 
 
-def _query_counts(installation: Installation) -> Counts:
-    code = "from benchmarks.dashboard import print_query_counts; print_query_counts()"
-    env = os.environ | installation.env
-    counts: Counts = json.loads(
-        subprocess.check_output([sys.executable, "-c", code], env=env, cwd=CHECKOUT)
-    )
-    return counts
+def _show_kinds(small: Reads, large: Reads) -> None:
+    kinds = defaultdict(list)
+    for route in large:
+        kinds[next(kind for kind, starts in KINDS.items() if route.startswith(starts))].append(
+            route
+        )
+    print(f"Small: {SMALL}. Large: {LARGE}. Medians of {REPEATS}, in ms.")
+    print(f"{'':<22}{'pages':>6}{'small':>12}{'large':>12}  most growth")
+    for kind in KINDS:
+        routes = kinds[kind]
+        spans = "".join(_span([reads[route] for route in routes]) for reads in (small, large))
+        growth, steepest = max((large[r].median / small[r].median, r) for r in routes)
+        print(f"{kind:<22}{len(routes):>6}{spans}{growth:6.1f}×  {steepest}")
 
 
-def print_query_counts() -> None:
-    """Of every route that answers a GET, in a process that has the installation open."""
-    from benchweb.startup import open_database
-
-    open_database(web=True)
-    from django.db import connection
-    from django.test import Client
-    from django.test.utils import CaptureQueriesContext
-
-    from benchweb.accounts import users
-
-    client = Client(SERVER_NAME="localhost")
-    client.force_login(users.find("admin"), "django.contrib.auth.backends.ModelBackend")
-    counts = {}
-    for route, address in _addresses().items():
-        if client.get(address).status_code == 200:
-            with CaptureQueriesContext(connection) as queries:
-                client.get(address)
-            counts[route] = (address, len(queries))
-    print(json.dumps(counts))
+def _span(reads: list[Read]) -> str:
+    times = [read.median * 1000 for read in reads]
+    return f"{min(times):.0f} to {max(times):.0f}".rjust(12)
 
 
-def _addresses() -> dict[str, str]:
-    from results import catalog
-    from runs.models import Attempt, Run
-    from tests.web.routes import every_route
+def _show_targets(small: Reads, large: Reads) -> None:
+    medians = {route: read.median * 1000 for route, read in large.items()}
+    firsts = {route: read.first * 1000 for route, read in large.items()}
+    growths = {route: read.median / small[route].median for route, read in large.items()}
+    added = {route: read.queries - small[route].queries for route, read in large.items()}
+    _show_over(f"Over {LIMIT_MS} ms, of {len(large)}", medians, LIMIT_MS)
+    _show_over(f"Over {LIMIT_MS} ms when first asked for", firsts, LIMIT_MS)
+    _show_over(f"Over {GROWTH} times as slow when large", growths, GROWTH)
+    _show_over("More queries when large", added, 0)
 
-    a, b = catalog.rows(task_set="bulk").values_list("slug", flat=True)[:2]
-    run = Run.objects.latest("created_at")
-    attempt = Attempt.objects.filter(trial__run=run, state="finished").earliest("pk")
-    values = {"slug": a, "run_id": run.pk, "trial_id": attempt.trial_id, "attempt_id": attempt.pk}
-    values |= {"task": attempt.trial.task, "username": "admin", "path": "index.html"}
-    trial = {"task": "task-0250", "index": 5, "artifact": "changes.diff"}
-    queries = {
-        "compare": {"a": a, "b": b},
-        "plan": {"a": a, "b": b, "gap_points": 10},
-        "/trial": trial,
-        "attempts/": trial,
-        "changes": {"since": 0},
-        "/task/": {"name": attempt.trial.task},
-    }
-    found = {}
-    for route in every_route():
-        if route.method != "GET" or route.pattern.startswith(("admin/", "^")):
-            continue
-        name = "bulk" if "health" in route.pattern else "starter"
-        query = next((q for part, q in queries.items() if part in route.pattern), {})
-        query = {} if route.pattern.endswith("/trials") else query
-        path = route.path(values | {"name": name, "task_set": name})
-        found[route.pattern or "/"] = f"{path}?{urlencode(query)}"
-    public = {
-        "task-sets/<name>/": "/task-sets/bulk/",
-        "task-sets/<name>/tasks/<task>.html": "/task-sets/bulk/tasks/task-0250.html",
-        "results/<slug>/": f"/results/{a}/",
-        "agents/": "/agents/",
-    }
-    return found | public
+
+def _show_over(what: str, figures: Mapping[str, float], limit: float) -> None:
+    over = [f"{route} ({figure:.0f})" for route, figure in figures.items() if figure > limit]
+    print(f"{what}: {', '.join(over) or 'none'} | target: none", flush=True)
 
 
 if __name__ == "__main__":
