@@ -33,6 +33,7 @@ class ModelCall:
     model_asked: str | None = None
     model_served: str | None = None
     effort: str | None = None
+    effort_served: str | None = None  # only a Responses reply names it
     max_output_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None

@@ -25,6 +25,8 @@ class AttemptSummary:
     retried: bool = False  # another attempt replaced this one
     carried: dict[str, dict[str, int]] = field(default_factory=dict)  # setting → value → main calls
     models_served: dict[str, int] = field(default_factory=dict)  # to main calls
+    # Of main calls whose reply named another effort than they carried.
+    efforts_routed: dict[str, int] = field(default_factory=dict)
     side_models: dict[str, int] = field(default_factory=dict)
     main_calls: int = 0
     side_calls: int = 0  # subagents' included
@@ -63,6 +65,7 @@ def summarize(
         retried=retried,
         carried={name: counts for name, counts in carried.items() if counts},
         models_served=_counts(call.model_served for call in main),
+        efforts_routed=_counts(map(_routed_effort, main)),
         side_models=_counts(call.model_served or call.model_asked for call in others),
         main_calls=len(main),
         side_calls=len(others),
@@ -86,6 +89,11 @@ def _carried(setting: Setting, call: ModelCall, name: str) -> str | None:
     if setting.model and call.model_asked and same_model(setting.model, call.model_asked):
         return setting.model
     return call.model_asked
+
+
+def _routed_effort(call: ModelCall) -> str | None:
+    carried, served = _spelled("effort", call.effort), _spelled("effort", call.effort_served)
+    return served if carried and served != carried else None
 
 
 def _spelled(name: str, value: str | float | None) -> str | None:

@@ -111,6 +111,7 @@ class SettingsCheck:
         self._comparisons = [Comparison(each) for each in _requested(setting, cap_is_default)]
         self._sent: dict[str, Counter[str]] = {name: Counter() for name in CHECKED_SETTINGS}
         self._models_served: Counter[str] = Counter()
+        self._efforts_routed: Counter[str] = Counter()
         self._side_models: Counter[str] = Counter()
         self._main_calls = 0
         self._side_calls = 0
@@ -121,6 +122,7 @@ class SettingsCheck:
         for name, counts in attempt.carried.items():
             self._sent[name].update(counts)
         self._models_served.update(attempt.models_served)
+        self._efforts_routed.update(attempt.efforts_routed)
         self._side_models.update(attempt.side_models)
         self._main_calls += attempt.main_calls
         self._side_calls += attempt.side_calls
@@ -136,6 +138,9 @@ class SettingsCheck:
         if model and ended and not self._main_calls:
             return [Finding("No main call passed the model proxy: the settings are unchecked.")]
         findings = [_finding(mismatch) for mismatch in self._mismatches(ended)]
+        if routed := self._efforts_routed:
+            calls = f"{routed.total():,} of {self._main_calls:,} main calls"
+            findings.append(Finding(f"The route set the effort of {calls} to {_values(routed)}."))
         return findings + self._served_findings()
 
     def lines(self) -> list[CardLine]:

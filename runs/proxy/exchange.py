@@ -52,6 +52,7 @@ class Exchange:
             model_asked=_short(self.asked.model),
             model_served=_short(self.reply.model),
             effort=_short(self.asked.effort),
+            effort_served=_short(self.reply.effort),
             max_output_tokens=self.asked.max_output_tokens,
             temperature=self.asked.temperature,
             top_p=self.asked.top_p,

@@ -126,3 +126,12 @@ def test_an_agent_that_calls_without_end_stops_at_its_turn_budget_and_is_graded(
     assert len(server.calls) == 4
     assert trial["tokens"] == server.tokens_sent
     assert sum(message["role"] == "tool_call" for message in trial.transcript) == 4
+
+
+@pytest.mark.parametrize("served", ["low", "high"])
+def test_an_effort_that_the_route_sets_only_warns(lab, server, served):
+    server.effort = served
+    run = lab.run(*AGENTS["codex"], "-e", "low")
+    warning = "The route set the effort of 2 of 2 main calls to high."
+    assert (warning in run.warnings) == (served == "high")
+    assert [call["effort_served"] for call in run.trial.calls] == [served] * 2

@@ -15,6 +15,7 @@ class Answer:
     usage: Usage
     stop: str = "end"  # "end", "tool", "truncate" or "refuse"
     text: str = "Done."
+    effort: str | None = None
     tool: str | None = None
     arguments: dict | str | None = None  # text for a tool that takes free-form input
 
@@ -155,6 +156,7 @@ class Responses(Chat):
             "object": "response",
             "created_at": 1,
             "model": answer.model,
+            "reasoning": {"effort": answer.effort},
             "status": "incomplete" if cut else "completed",
             "error": None,
             "incomplete_details": {"reason": "max_output_tokens"} if cut else None,

@@ -82,6 +82,7 @@ class ModelServer:
         self.compress = compress
         self.key = KEY
         self.usage = USAGE
+        self.effort = None  # the one that Responses replies name
         self.reports_usage = True  # False leaves it out of replies that are not streamed
         self.gate = None  # an Event that streams wait for, after their first event
         self.received = []
@@ -118,7 +119,7 @@ class ModelServer:
         return self.then
 
     def compose(self, name, request):
-        answer = Answer(self.served or request.model, self.usage)
+        answer = Answer(self.served or request.model, self.usage, effort=self.effort)
         line = None
         if name in ("loop", "truncate_tool"):
             line = (self.command(request) if callable(self.command) else self.command) or "true"

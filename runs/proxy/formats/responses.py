@@ -48,6 +48,7 @@ class Incomplete(Struct):
 
 class Response(Struct):
     model: str | None = None
+    reasoning: chat.Reasoning | None = None
     status: str | None = None
     incomplete_details: Incomplete | None = None
     output: list[Item] | None = None
@@ -108,6 +109,7 @@ def read_event(data: bytes, reply: Reply) -> bool:
 
 def _read_last(response: Response, reply: Reply) -> None:
     reply.model = response.model or reply.model
+    reply.effort = response.reasoning.effort if response.reasoning else None
     reply.finish_reason = (response.incomplete_details or Incomplete()).reason or response.status
     reply.refused |= reply.finish_reason == "content_filter"
     if response.error or response.status == "failed":

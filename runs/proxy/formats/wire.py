@@ -40,6 +40,7 @@ class Reply:
     """What has been read of a reply so far."""
 
     model: str | None = None
+    effort: str | None = None
     finish_reason: str | None = None
     refused: bool = False
     calls_tool: bool = False
