@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-import msgspec
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Coalesce
@@ -12,6 +11,7 @@ from django.utils import timezone
 from results import blobs
 from results.formatting import count, dollars
 from results.records.trials import Artifact, TrialRecord
+from runs import statements
 from runs.engine.attempt import Halt
 from runs.models import (
     Attempt,
@@ -90,7 +90,7 @@ def claim(run_id: str, trial_id: int, worker: Worker) -> Claim | None:
     attempt = Attempt.objects.create(
         trial=trial, worker=worker, worker_name=worker.name, machine=worker.machine
     )
-    run.save(update_fields=["sequence"])
+    statements.update(run, sequence=run.sequence)
     return Claim(
         run_id=run_id,
         epoch=run.resumed_at_sequence,
@@ -125,7 +125,7 @@ def finish(claim: Claim, report: Report, tallies: Tallies) -> list[int]:
     if tallies.of(trial.run_setting_id, run).stop:
         _stop(run, RunStatus.FAILED)
     released = _release(run)
-    run.save()
+    _save_progress(run)
     return released
 
 
@@ -180,11 +180,13 @@ def _release(run: Run) -> list[int]:
         next_step = f"raise it: benchweb resume {run.pk} --max-cost-usd N (or --max-tokens N)"
         _stop(run, RunStatus.STOPPED, Halt(cause=spent + ".", next_step=next_step))
         return []
-    free = max(0, run.jobs - run.trials.filter(state__in=ACTIVE).count())
-    waiting = run.trials.filter(state=TrialState.WAITING).order_by("position")
-    released = list(waiting.values_list("pk", flat=True)[:free])
-    RunTrial.objects.filter(pk__in=released).update(state=TrialState.QUEUED)
-    return released
+    return statements.queue_next(run)
+
+
+def _save_progress(run: Run) -> None:
+    counts = ("sequence", "finished_trials", "spent_tokens", "spent_usd")
+    stopping = ("stopping_as", "stop_cause", "stop_next_step")
+    statements.update(run, **{name: getattr(run, name) for name in counts + stopping})
 
 
 def _stop(run: Run, status: RunStatus, why: Halt | None = None) -> None:
@@ -196,7 +198,7 @@ def _stop(run: Run, status: RunStatus, why: Halt | None = None) -> None:
 
 
 def _move(run: Run, trial: RunTrial, state: TrialState, **changes: object) -> None:
-    RunTrial.objects.filter(pk=trial.pk).update(state=state, sequence=run.sequence, **changes)
+    statements.update(trial, state=state, sequence=run.sequence, **changes)
 
 
 def _store(run: Run, attempt: Attempt, report: Report) -> None:
@@ -204,15 +206,18 @@ def _store(run: Run, attempt: Attempt, report: Report) -> None:
     # The proxy has charged its calls already; an agent that bypasses it is charged now.
     run.spent_tokens += max(0, (record.tokens or 0) - (attempt.tokens or 0))
     run.spent_usd += max(0, (record.cost_usd or 0) - (attempt.cost_usd or 0))
-    attempt.tokens, attempt.cost_usd = record.tokens, record.cost_usd
-    attempt.state = AttemptState.RETRIED if report.summary.retried else AttemptState.FINISHED
-    attempt.summary_json = msgspec.to_builtins(report.summary)
-    if report.halt:
-        attempt.state, attempt.summary_json = AttemptState.STOPPED, None
-    attempt.record_json = msgspec.to_builtins(replace(record, artifacts={}))
-    attempt.agent_worked = report.agent_worked
-    attempt.ended_at, attempt.sequence = timezone.now(), run.sequence
-    attempt.save()
+    state = AttemptState.RETRIED if report.summary.retried else AttemptState.FINISHED
+    statements.update(
+        attempt,
+        state=AttemptState.STOPPED if report.halt else state,
+        tokens=record.tokens,
+        cost_usd=record.cost_usd,
+        summary_json=None if report.halt else report.summary,
+        record_json=replace(record, artifacts={}),
+        agent_worked=report.agent_worked,
+        ended_at=timezone.now(),
+        sequence=run.sequence,
+    )
     AttemptArtifact.objects.bulk_create(
         AttemptArtifact(attempt=attempt, artifact=artifact, blob_id=sealed.digest)
         for artifact, sealed in report.artifacts.items()

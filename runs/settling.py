@@ -48,31 +48,22 @@ def _judge(run: Run, stored: RunSetting) -> tuple[Verdict, list[ResultSetRecord]
     from runs.planning.after_run import with_after_run
 
     checks = Tallies().of(stored.pk, run).verdict(ended=True)
-    stored.verdict_json = None
-    records = [
-        replace(
-            record,
-            context=replace(
-                record.context,
-                failed_checks=checks.failures,
-                warnings=[*record.context.warnings, *checks.warnings],
-            ),
-        )
-        for record in collecting.records(run, stored)
-    ]
+    verdict = Verdict(
+        card=stored.declared.card,
+        failures=checks.failures,
+        warnings=checks.warnings,
+        next_steps=checks.next_steps,
+        refused=checks.refused,
+    )
+    stored.verdict_json = msgspec.to_builtins(verdict)
+    records = collecting.records(run, stored)
     # Without artifacts, which are large and change none of the figures on the card.
     scored = [
         score(replace(record, trials=[replace(trial, artifacts={}) for trial in record.trials]))
         for record in records
     ]
     not_started = stored.trials.filter(state=TrialState.WAITING).count()
-    verdict = Verdict(
-        card=with_after_run(stored.declared.card, scored, checks, not_started=not_started),
-        failures=checks.failures,
-        warnings=checks.warnings,
-        next_steps=checks.next_steps,
-        refused=checks.refused,
-    )
+    verdict.card = with_after_run(verdict.card, scored, checks, not_started=not_started)
     stored.verdict_json = msgspec.to_builtins(verdict)
     stored.save(update_fields=["verdict_json"])
     return verdict, [replace(r, context=replace(r.context, card=verdict.card)) for r in records]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from runs.models import Attempt, Run, RunSetting, TrialState
+from runs import statements
+from runs.models import Run, RunSetting
 from runs.planning.attempt_summary import AttemptSummary
 from runs.planning.checks import RunTally
 
@@ -49,19 +50,7 @@ def _catch_up(followed: _Followed, run_setting_id: int, run_id: str, sequence: i
     # A control is there to find broken tasks, so they must not stop it.
     if followed.is_control:
         return
-    new = (
-        Attempt.objects.filter(
-            # Implied by the rest, but their index spares a search through every other run.
-            trial__run=run_id,
-            trial__sequence__gt=followed.sequence,
-            trial__run_setting=run_setting_id,
-            sequence__gt=followed.sequence,
-            sequence__lte=sequence,
-            summary_json__isnull=False,
-        )
-        .exclude(trial__state=TrialState.SET_ASIDE)
-        .order_by("sequence")
-    )
-    for summary in new.values_list("summary_json", flat=True):
-        followed.tally.add(msgspec.convert(summary, AttemptSummary))
+    new = statements.summaries(run_id, run_setting_id, after=followed.sequence, up_to=sequence)
+    for summary in new:
+        followed.tally.add(msgspec.json.decode(summary, type=AttemptSummary))
     followed.sequence = sequence

@@ -4,11 +4,19 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from benchweb.cli.output import note
 from results.formatting import dollars, plural
 from runs import progress
-from runs.models import Run, RunTrial, TrialState
+from runs.models import Run, TrialState
+
+
+class _Finished(NamedTuple):
+    setting: int  # its position
+    task: str
+    trial: int
+    outcome: str
 
 
 class _Follower:
@@ -18,10 +26,13 @@ class _Follower:
         self._sequence = 0
         self.newly_finished()
 
-    def newly_finished(self) -> list[RunTrial]:
+    def newly_finished(self) -> list[_Finished]:
         self.run = Run.objects.defer("request").get(pk=self.run.pk)
         changed = progress.changed_trials(self.run, since=self._sequence)
-        finished = list(changed.filter(state=TrialState.FINISHED).select_related("run_setting"))
+        rows = changed.filter(state=TrialState.FINISHED).values_list(
+            "run_setting__position", "task", "index", "outcome"
+        )
+        finished = list(map(_Finished._make, rows))
         self._sequence = self.run.sequence
         self.outcomes.update(trial.outcome for trial in finished)
         return finished
@@ -40,10 +51,10 @@ def showing_progress(run_id: str) -> Iterator[Callable[[], None]]:
 def _log(follower: _Follower) -> Iterator[Callable[[], None]]:
     def update() -> None:
         done = follower.outcomes.total()
-        for number, trial in enumerate(follower.newly_finished(), done + 1):
-            agent = follower.run.agents[trial.run_setting.position]
+        for number, each in enumerate(follower.newly_finished(), done + 1):
+            agent = follower.run.agents[each.setting]
             place = f"[{number}/{follower.run.planned_trials}]"
-            note(f"{place} {agent}: {trial.task}, trial {trial.index}: {trial.outcome}")
+            note(f"{place} {agent}: {each.task}, trial {each.trial}: {each.outcome}")
 
     yield update
 

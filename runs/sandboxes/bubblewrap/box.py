@@ -6,7 +6,6 @@ import shlex
 import signal
 import socket
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -234,7 +233,7 @@ def _as_descriptors(texts: Mapping[str, str]) -> Iterator[dict[str, int]]:
     with ExitStack() as files:
         descriptors = {}
         for path, text in texts.items():
-            file = files.enter_context(tempfile.TemporaryFile())
+            file = files.enter_context(open(os.memfd_create("file"), "wb"))
             file.write(os.fsencode(text))
             file.seek(0)
             descriptors[path] = file.fileno()
