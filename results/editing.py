@@ -1,9 +1,9 @@
 """Changing the site's settings, and the notes and switches of task sets and result sets."""
 
+import re
 from collections.abc import Mapping
 
 from django.core.exceptions import ValidationError
-from django.core.validators import URLValidator
 from django.db import transaction
 
 from results import audit
@@ -18,6 +18,9 @@ EDITABLE = {
     TaskSet: ("notes", "show_prompts", "show_diffs", "show_transcripts", "show_verifier_output"),
     ResultSet: ("notes",),
 }
+
+# Every page prints it and appends a path, so it may hold no login, query or fragment.
+_ADDRESS = re.compile(r"https?://[^/?#@\s]+(/[^?#\s]*)?")
 
 
 @transaction.atomic
@@ -42,6 +45,13 @@ def edit(
         audit.record(actor, "changed settings", subject, detail)
 
 
+def check_address(base_url: str) -> None:
+    """A site need not have an address, so an empty one passes."""
+    if base_url and not _ADDRESS.fullmatch(base_url):
+        cause = f"{base_url} is not a site's address."
+        raise Refused(cause, "give one such as https://example.org/results/")
+
+
 def _cleaned(row: SiteSettings | TaskSet | ResultSet, name: str, value: object) -> object:
     if name not in EDITABLE[type(row)]:
         raise ValueError(f"{name} cannot be edited")
@@ -49,9 +59,9 @@ def _cleaned(row: SiteSettings | TaskSet | ResultSet, name: str, value: object) 
         if len(value) > LONGEST_TEXT:
             raise Refused(f"{name} is over {LONGEST_TEXT:,} characters long.", "shorten it")
         value = storable(value).replace("\r\n", "\n")
+        if name == "base_url":
+            check_address(value)
     try:
-        if name == "base_url" and value:
-            URLValidator(schemes=["http", "https"])(str(value))
         return next(field for field in row._meta.fields if field.name == name).clean(value, row)
     except ValidationError as error:
         raise Refused(f"{name}: {' '.join(error.messages)}", "correct that value") from error

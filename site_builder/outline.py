@@ -1,30 +1,36 @@
-"""The sections of a page or report, as anchors and headings."""
+"""The sections of a page or report: their headings, by anchor."""
 
 from site_builder.entries import Entry
 from site_builder.task_sets import TaskSetView
 
 
-def sections(entry: Entry) -> list[tuple[str, str]]:
-    compared = len(entry.task_set.entries) > 1
-    return [
-        ("metrics", "Metrics"),
-        *[("comparisons", "Comparisons")] * compared,
-        ("trials", "Trials by task"),
-        ("endings", "How trials ended"),
-        ("setting", "Setting"),
-        ("run-card", "Run card"),
-        ("checks", "Reference and controls"),
-        ("reproduce", "Reproduce and cite"),
-    ]
+def sections(entry: Entry) -> dict[str, str]:
+    headings = {
+        "metrics": "Metrics",
+        "comparisons": "Comparisons",
+        "trials": "Trials by task",
+        "endings": "How trials ended",
+        "setting": "Setting",
+        "run-card": "Run card",
+        "checks": "Reference and controls",
+        "reproduce": "Reproduce and cite",
+    }
+    if len(entry.task_set.entries) == 1:
+        del headings["comparisons"]
+    return headings
 
 
-def task_set_sections(view: TaskSetView) -> list[tuple[str, str]]:
-    compared = len(view.entries) > 1
-    return [
-        ("rates", "Pass rate"),
-        *[("comparisons", "What the data shows")] * compared,
-        ("consistency", "Consistency"),
-        ("cost", "Cost and time"),
-        ("trials", "Trials by task"),
-        *[("health", "Task health")] * (compared or bool(view.repeated)),
-    ]
+def task_set_sections(view: TaskSetView) -> dict[str, str]:
+    headings = {
+        "rates": "Pass rate",
+        "comparisons": "What the data shows",
+        "consistency": "Consistency",
+        "cost": "Cost and time",
+        "trials": "Trials by task",
+        "health": "Task health",
+    }
+    if len(view.entries) == 1:
+        del headings["comparisons"]
+        if not view.repeated:
+            del headings["health"]
+    return headings

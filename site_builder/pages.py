@@ -39,8 +39,8 @@ class Pages:
     def task(self, view: TaskSetView, task: TaskView) -> bytes:
         return self._page("task.html", task.path, task_set=view, task=task)
 
-    def result_set(self, entry: Entry, links: Links | None = None, pdf_url: str = "") -> bytes:
-        return self._page("result_set.html", entry.path, links, entry=entry, pdf_url=pdf_url)
+    def result_set(self, entry: Entry, links: Links | None = None) -> bytes:
+        return self._page("result_set.html", entry.path, links, entry=entry)
 
     def trials(self, entry: Entry, task: str) -> bytes:
         source = self.site.source

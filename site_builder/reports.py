@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from results.comparison.matching import require_figures
 from results.datafiles import SiteInfo
 from results.records.result_sets import ScoredSet
 from site_builder import pdf, tables
 from site_builder.pages import document
-from site_builder.stored import refuse_without_figures, site_of
+from site_builder.stored import site_of
 
 Format = Literal["pdf", "json", "md", "csv"]
 
@@ -16,7 +17,7 @@ _TABLES = {"json": tables.as_json, "md": tables.as_markdown, "csv": tables.as_cs
 
 def render(sets: Sequence[ScoredSet], format: Format, info: SiteInfo | None = None) -> bytes:
     """The sets are compared with each other only. A PDF of one set is that set's own report."""
-    refuse_without_figures(sets)
+    require_figures(*sets)
     site = site_of(list({scored.slug: scored for scored in sets}.values()), info)
     if format != "pdf":
         return _TABLES[format](site.task_sets)

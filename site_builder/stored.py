@@ -1,14 +1,13 @@
 """The site that the database holds."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import starmap
 
 import msgspec
 
-from results import catalog, task_sets
+from results import catalog, editing, task_sets
 from results.datafiles import (
     IndexedSet,
     PublicTrial,
@@ -19,7 +18,6 @@ from results.datafiles import (
     WithdrawnSet,
     public_trials,
 )
-from results.errors import Refused
 from results.models import ResultSet, SiteSettings, TaskSet
 from results.ordering import alphabetical
 from results.records.result_sets import ScoredSet, Status
@@ -27,8 +25,6 @@ from results.records.trials import Artifact, Flag
 from results.scrub import storable
 from site_builder import privacy
 from site_builder.site import Site, by_name
-
-_ADDRESS = re.compile(r"https?://[^/?#@\s]+(/[^?#\s]*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +55,7 @@ def site_info(**overrides: str | None) -> SiteInfo:
     """The stored settings, with the overrides that are not None in their place."""
     stored = SiteSettings.current()
     given = {name: storable(value) for name, value in overrides.items() if value is not None}
-    if given.get("base_url") and not _ADDRESS.fullmatch(given["base_url"]):
-        raise Refused(
-            f"{given['base_url']} is not a site's address.",
-            "give one such as https://example.org/results/",
-        )
+    editing.check_address(given.get("base_url", ""))
     values = vars(SiteInfo()) | vars(stored) | given
     return msgspec.convert(values, SiteInfo)
 
@@ -104,17 +96,6 @@ def site_around(slug: str) -> Site:
     scored = catalog.get(slug)
     peers = [peer for peer in catalog.public(scored.context.task_set) if peer.slug != slug]
     return site_of([scored, *peers])
-
-
-def refuse_without_figures(sets: Iterable[ScoredSet]) -> None:
-    for scored in sets:
-        if scored.publication.status == Status.WITHDRAWN:
-            cause = f"{scored.slug} was withdrawn, so it has no figures."
-        elif scored.context.setting.is_control:
-            cause = f"{scored.slug} is a control, which checks the tasks and not an agent."
-        else:
-            continue
-        raise Refused(cause, "pick another set from `benchweb results list`")
 
 
 def _task_set_info(row: TaskSet, sets: Sequence[ScoredSet]) -> TaskSetInfo:

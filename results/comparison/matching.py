@@ -23,18 +23,20 @@ class TaskTable:
     unscored: Counts
 
 
-def require_comparable(a: ScoredSet, b: ScoredSet) -> None:
-    for scored in (a, b):
+def require_figures(*sets: ScoredSet) -> None:
+    """Refuse a set that may not be shown as an agent's result."""
+    for scored in sets:
         if scored.publication.status == Status.WITHDRAWN:
-            raise Refused(
-                f"{scored.slug} was withdrawn, so it has no figures.",
-                "pick another set from `benchweb results list`",
-            )
-        if scored.context.setting.is_control:
-            raise Refused(
-                f"{scored.slug} is a control, which checks the tasks and not an agent.",
-                "pick an agent's set from `benchweb results list`",
-            )
+            cause = f"{scored.slug} was withdrawn, so it has no figures."
+        elif scored.context.setting.is_control:
+            cause = f"{scored.slug} is a control, which checks the tasks and not an agent."
+        else:
+            continue
+        raise Refused(cause, "pick another set from `benchweb results list`")
+
+
+def require_comparable(a: ScoredSet, b: ScoredSet) -> None:
+    require_figures(a, b)
     if a.context.task_set != b.context.task_set:
         raise Refused(
             f'{a.slug} is on the task set "{a.context.task_set}" and {b.slug} is on '

@@ -70,12 +70,12 @@ def test_the_number_of_queries_does_not_grow_with_the_site(client):
 def test_a_preview_compares_a_draft_and_links_only_to_what_is_published(client):
     publish(record())
     draft = ingest.ingest(record("ppp ppp ppp ppp", agent="birch"))
-    page = Page(preview_page(draft.slug, pdf_url="/drafts/report.pdf"))
+    page = Page(preview_page(draft.slug))
     assert "This is a draft." in page.text
     assert "minus birch · small-1 (draft)" in page.text
     links = {link.partition("#")[0] for link in page.values("href", "src")}
-    assert {"/drafts/report.pdf", "/dashboard/", "/task-sets/sample/index.html"} <= links
-    public = links - {"", "/drafts/report.pdf", "/dashboard/"}
+    assert {"/dashboard/", "/task-sets/sample/index.html"} <= links
+    public = links - {"", "/dashboard/"}
     assert [link for link in public if client.get(link).status_code != 200] == []
 
 

@@ -131,7 +131,14 @@ def test_edits_reach_the_public_pages_as_text(api, stored, client):
 
 
 @pytest.mark.parametrize(
-    "edit", [{"base_url": "javascript:alert(1)"}, {"base_url": "ftp://example.org"}, {"title": ""}]
+    "edit",
+    [
+        {"base_url": "javascript:alert(1)"},
+        {"base_url": "ftp://example.org"},
+        {"base_url": "https://user:password@example.org/"},
+        {"base_url": "https://example.org/?page=results"},
+        {"title": ""},
+    ],
 )
 def test_a_bad_site_setting_changes_nothing(api, edit):
     api("admin").patch("site", {"organisation": "Lab"} | edit, status=400)
