@@ -155,7 +155,7 @@ def _result_set(
 
 
 def _labelled(setting: Setting, job: Job, options: ImportOptions) -> Setting:
-    agent = _public(setting.agent, job) or options.agent
+    agent = _public(setting.agent, job) or _public(options.agent, job)
     if not agent:
         raise Refused(f"{job.path} does not name its agent.", "name it with --agent NAME")
     served_model = _public(setting.served_model, job)
@@ -164,7 +164,7 @@ def _labelled(setting: Setting, job: Job, options: ImportOptions) -> Setting:
         agent=agent,
         agent_kind=setting.agent_kind or kind_of(agent),
         agent_version=_public(setting.agent_version, job),
-        model=_public(setting.model, job) or served_model or options.model,
+        model=_public(setting.model, job) or served_model or _public(options.model, job),
         served_model=served_model,
     )
 
@@ -174,7 +174,7 @@ def _option_notes(setting: Setting, options: ImportOptions) -> list[str]:
     notes = [
         f"--{name} was not used, because the files name the {name}: {used}."
         for name, given, used in pairs
-        if given and given != used
+        if given and _without_folders(given) not in (used, "")
     ]
     if setting.pass_at is not None:
         notes.append(f"A score of {setting.pass_at:g} or more counts as a pass, by --pass-at.")
@@ -182,10 +182,12 @@ def _option_notes(setting: Setting, options: ImportOptions) -> list[str]:
 
 
 def _public(name: str | None, job: Job) -> str | None:
-    """A name without the folders that a local model or dataset is often named by."""
-    if not name or not name.strip():
-        return None
-    return _checked(_PATH.sub("", name.strip().rstrip("/\\")), job)
+    return _checked(_without_folders(name), job) if name and name.strip() else None
+
+
+def _without_folders(name: str) -> str:
+    """A local model or dataset is often named by its path."""
+    return _PATH.sub("", name.strip().rstrip("/\\"))
 
 
 def _checked(name: str, job: Job) -> str:

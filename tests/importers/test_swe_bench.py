@@ -98,3 +98,16 @@ def test_damaged_metadata_is_named(submission, value):
     write(submission / "metadata.yaml", f"info: {value}")
 
     assert "metadata.yaml is not valid YAML" in refusal(submission)
+
+
+def test_names_given_as_options_are_checked_like_those_in_files(tmp_path):
+    counts = {"total_instances": 3, "resolved_instances": 1}
+    lists = {"resolved_ids": IDS[:1], "unresolved_ids": IDS[1:]}
+    report = write(tmp_path / "report.json", counts | lists)
+
+    record = read_one(report, agent="/opt/bin/scout", model="/srv/weights/big-1")
+
+    assert (record.context.setting.agent, record.context.setting.model) == ("scout", "big-1")
+    assert not warned(record, "was not used")
+    assert "does not name its agent" in refusal(report, agent=" ")
+    assert "longer than the limit" in refusal(report, agent="x" * 201)
