@@ -7,6 +7,7 @@ from typing import Literal
 from results.comparison.labels import labels
 from results.comparison.matching import pair_table, require_comparable
 from results.errors import Refused
+from results.formatting import count, plural
 from results.records.result_sets import ScoredSet, Spread
 from results.stats.moments import moments
 from results.stats.power import ASSUMED, Variance, detectable_gap, tasks_needed
@@ -115,4 +116,12 @@ def _basis_notes(shared: int, basis: Basis, variance: Variance, *, reachable: bo
 
 def _cost_notes(a: ScoredSet, b: ScoredSet) -> list[str]:
     names = labels([a, b])
-    return [f"{names[s.slug]} reported no cost." for s in (a, b) if s.breakdown.cost_usd is None]
+    notes = []
+    for scored in (a, b):
+        name, costs = names[scored.slug], scored.breakdown.cost_usd
+        if costs is None:
+            notes.append(f"{name} reported no cost.")
+        elif costs.n < scored.metrics.n_trials:
+            share = f"{count(costs.n)} of {plural(scored.metrics.n_trials, 'trial')}"
+            notes.append(f"{name} reported a cost for only {share}, and their mean is used.")
+    return notes

@@ -6,7 +6,7 @@ from results.comparison.health import task_health
 from results.comparison.planning import plan
 from results.errors import Refused
 from results.stats.power import Variance, detectable_gap, tasks_needed
-from tests.records import scored
+from tests.records import scored, trial
 
 
 def test_a_plan_splits_the_pilots_variance_and_prices_each_design():
@@ -25,6 +25,16 @@ def test_a_plan_splits_the_pilots_variance_and_prices_each_design():
         assert detectable_gap(n_tasks - 1, n_trials, expected) > 0.1
         assert design.cost_usd == pytest.approx(n_tasks * n_trials * 0.75)
         assert design.agent_seconds is None
+
+
+def test_a_plan_priced_from_some_trials_says_how_many():
+    partly = scored([trial("a", cost_usd=2), trial("b"), trial("c")], model=None)
+    wholly = scored({"a": "f", "b": "f", "c": "p"}, agent="birch", cost_usd=1)
+
+    found = plan(partly, wholly, 0.1)
+
+    assert found.designs[0].cost_usd == 3 * found.designs[0].n_tasks
+    assert found.notes[-1].startswith("alder reported a cost for only 1 of 3 trials")
 
 
 def test_a_plan_finds_the_fewest_trials_for_the_tasks_at_hand():
