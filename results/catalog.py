@@ -121,8 +121,8 @@ def trial_values(slug: str, names: Sequence[str]) -> list[tuple[Any, ...]]:
 
 
 def trial(slug: str, task: str, index: int) -> TrialRecord:
-    position = _trial_row(slug, task, index).position
-    return next(trial_rows.records(row(slug).trials.filter(position=position)))
+    found = _trial_row(slug, task, index)
+    return next(trial_rows.records(Trial.objects.filter(pk=found.pk)))
 
 
 def artifact_sizes(slug: str, task: str, index: int) -> dict[Artifact, int]:

@@ -134,7 +134,8 @@ def _freeze(draft: ScoredSet, actor: str, pilot: bool, accepted: dict[str, str])
         changed.append("context_json")
     row.save(update_fields=changed)
     ResultSet.objects.filter(successor=draft.slug).update(superseded_by=draft.slug)
-    details = ["as a pilot"] * pilot + [f"accepted {name}: {why}" for name, why in accepted.items()]
+    details = ["as a pilot"] if pilot else []
+    details += [f"accepted {name}: {why}" for name, why in accepted.items()]
     audit.record(actor, "published", draft.slug, "; ".join(details))
     return replace(draft, publication=result_rows.publication(row))
 

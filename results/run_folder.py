@@ -27,15 +27,15 @@ class Marker(msgspec.Struct):
 
 def check_free(folder: Path, run_id: str | None = None) -> None:
     """Refuse a folder that holds anything but this run, so that nothing is overwritten."""
-    if not folder.exists() or not any(not p.name.startswith(".") for p in folder.iterdir()):
+    if not folder.exists() or all(each.name.startswith(".") for each in folder.iterdir()):
         return
+    next_step = "give --out a new or empty folder"
     try:
         owner = msgspec.json.decode((folder / MARKER).read_bytes(), type=Marker).run
-    except (OSError, msgspec.DecodeError):
-        owner = "other files"
+    except (OSError, msgspec.DecodeError) as error:
+        raise Refused(f"{folder} already holds other files.", next_step) from error
     if owner != run_id:
-        holds = owner if owner == "other files" else f"run {owner}"
-        raise Refused(f"{folder} already holds {holds}.", "give --out a new or empty folder")
+        raise Refused(f"{folder} already holds run {owner}.", next_step)
 
 
 def reserve(folder: Path, run_id: str) -> None:

@@ -92,7 +92,7 @@ def _check_set(root: Path, index: SiteIndex, slug: str, verdict: Verdict) -> Sco
     folder = set_folder(slug)
     stated = read_json(root / folder / FIGURES, ScoredSet)
     has_diffs = _has_diffs(index, stated)
-    record = datafiles.read_record(root / folder, stated, [Artifact.DIFF] * has_diffs)
+    record = datafiles.read_record(root / folder, stated, [Artifact.DIFF] if has_diffs else [])
     found = replace(score(record), publication=stated.publication)
     if not has_diffs:
         similarity = stated.metrics.approach_similarity
@@ -181,5 +181,5 @@ def _plain(scored: ScoredSet) -> object:
 
 
 def _first(differences: list[str], path: str) -> list[str]:
-    more = len(differences) - MOST_NAMED_IN_A_FILE
-    return differences[:MOST_NAMED_IN_A_FILE] + [f"{path}: and {more:,} more."] * (more > 0)
+    named, rest = differences[:MOST_NAMED_IN_A_FILE], differences[MOST_NAMED_IN_A_FILE:]
+    return [*named, f"{path}: and {len(rest):,} more."] if rest else named
