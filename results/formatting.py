@@ -56,6 +56,11 @@ def interval(bounds: Interval | None, digits: int = 1, *, signed: bool = False) 
     return " to ".join(points(bound, digits, signed=signed) for bound in bounds)
 
 
+def percent_range(bounds: Interval | None) -> str:
+    """48.3% to 68.6%, where no column's heading gives the unit."""
+    return " to ".join(map(percent, bounds)) if bounds else NOT_REPORTED
+
+
 def p_value(p: float | None) -> str:
     """p = 0.008. Rounding never carries it up to 0.05, where the reading would change."""
     if p is None:

@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from results.formatting import count, dollars, duration, percent
+from results.formatting import count, dollars, duration, percent, percent_range
 from results.ordering import date_key
 from results.records.result_sets import Spread
 from site_builder.entries import Entry, day
-from site_builder.facts import percent_range
 
 # With more series than the palette has colours, all get one colour, and hovering names them.
 MOST_COLOURS = 10
+SPREAD_HEADER = ["Trials", "Least", "Lower quartile", "Median", "Upper quartile", "Most"]
 
 Figure = dict[str, Any]  # in Plotly's own JSON schema
 
@@ -24,6 +24,14 @@ _MEASURES: dict[str, tuple[str, str, Callable[[float], str]]] = {
     "cost_usd": ("Cost", "US dollars", dollars),
     "tokens": ("Tokens", "Tokens", count),
     "wall_seconds": ("Time", "Seconds", duration),
+}
+# Plotly's names for the fields of a `Spread`.
+_BOX_PARTS = {
+    "lowerfence": "minimum",
+    "q1": "q1",
+    "median": "median",
+    "q3": "q3",
+    "upperfence": "maximum",
 }
 
 
@@ -75,16 +83,15 @@ def passes_by_k(entries: Sequence[Entry]) -> Chart | None:
 
 
 def cost_against_pass_rate(entries: Sequence[Entry]) -> Chart | None:
-    priced = [entry for entry in entries if entry.metrics.median_cost_usd is not None]
-    if len(priced) < 2:
-        return None
     traces = [
-        _series(entries.index(entry), entry.marked_label, len(entries))
+        _series(n, entry.marked_label, len(entries))
         | _rates([entry])
-        | {"x": _rounded([entry.metrics.median_cost_usd or 0])}
-        | {"hovertemplate": "%{y:.1%} at $%{x:,.4~f}"}
-        for entry in priced
+        | {"x": _rounded([cost]), "hovertemplate": "%{y:.1%} at $%{x:,.4~f}"}
+        for n, entry in enumerate(entries)
+        if (cost := entry.metrics.median_cost_usd) is not None
     ]
+    if len(traces) < 2:
+        return None
     cost_axis = _axis("Median cost of a trial") | {"tickprefix": "$", "rangemode": "tozero"}
     return Chart(
         "Pass rate and its 95% interval, against cost",
@@ -106,9 +113,6 @@ def spread_rows(entry: Entry) -> list[list[str]]:
         for measure, (name, _, write) in _MEASURES.items()
         if (spread := getattr(entry.scored.breakdown, measure))
     ]
-
-
-SPREAD_HEADER = ["Trials", "Least", "Lower quartile", "Median", "Upper quartile", "Most"]
 
 
 def history(entries: Sequence[Entry]) -> Chart | None:
@@ -154,10 +158,10 @@ def _spread(entries: Sequence[Entry], measure: str) -> Chart | None:
     }
     if not found:
         return None
-    parts = {"lowerfence": "minimum", "upperfence": "maximum"} | {
-        part: part for part in ("q1", "median", "q3")
+    box = {
+        part: _rounded([getattr(spread, field) for spread in found.values()])
+        for part, field in _BOX_PARTS.items()
     }
-    box = {key: _rounded([getattr(s, part) for s in found.values()]) for key, part in parts.items()}
     labels = [_plain(label) for label in found]
     return Chart(
         f"{name} of a trial: least, quartiles and most",
@@ -169,7 +173,7 @@ def _spread(entries: Sequence[Entry], measure: str) -> Chart | None:
             "yaxis": {"type": "category", "autorange": "reversed"},
             "showlegend": False,
         },
-        height=90 + sum(26 + 14 * label.count("<br>") for label in labels) + 14 * len(labels),
+        height=90 + sum(40 + 14 * label.count("<br>") for label in labels),
     )
 
 

@@ -9,7 +9,16 @@ from markupsafe import Markup
 
 from results import datafiles, formatting
 from results.comparison.wording import VERSIONS_UNCONFIRMED
-from site_builder import charts, facts, fragments, methodology, paths, reproducing
+from site_builder import (
+    charts,
+    endings,
+    facts,
+    fragments,
+    methodology,
+    metric_rows,
+    paths,
+    reproducing,
+)
 from site_builder.entries import NOT_RERUN, day, trial_dates
 from site_builder.glossary import TERMS
 from site_builder.notes import render_notes
@@ -27,9 +36,9 @@ _FORMATS = (
     formatting.number,
     formatting.p_value,
     formatting.percent,
+    formatting.percent_range,
     formatting.plural,
     formatting.points,
-    facts.percent_range,
     fragments.dots,
     fragments.glyphs,
     fragments.tags,
@@ -62,9 +71,11 @@ def environment(**options: Any) -> Environment:
         "trial_dates": trial_dates,
         "charts": charts,
         "datafiles": datafiles,
+        "endings": endings,
         "facts": facts,
         "fragments": fragments,
         "methodology": methodology,
+        "metric_rows": metric_rows,
         "paths": paths,
         "reproducing": reproducing,
     }
