@@ -25,26 +25,29 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_WORKERS = 4  # the one process that takes their results cannot keep up with more
-# For each way of starting workers, how many seconds of work make it worth the start.
-WORTHWHILE_SECONDS = {"fork": 0.2, "spawn": 4.0}
+SECONDS_WORTH_SPAWNING = 4.0  # of work left. Forking is quick enough for any.
 
 
 def mapped(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Like `map`. It starts in this process, to see how long an item takes.
+    """Like `map`, with only a few results waiting at a time.
 
-    `work`, the items and the results have to be picklable. Only a few results wait at a time.
+    `work`, the items and the results have to be picklable.
     """
     seconds = 0.0
-    for done, item in enumerate(items, 1):
+    for done, item in enumerate(items):
+        rest, method = len(items) - done, start_method()
+        is_worthwhile = method == "fork" or seconds * rest > SECONDS_WORTH_SPAWNING * done
+        if is_worthwhile and how_many(rest) > 1:
+            yield from _in_workers(work, items[done:], how_many(rest), method)
+            return
         started = time.thread_time()
         result = work(item)
         seconds += time.thread_time() - started
         yield result
-        rest, method = len(items) - done, start_method()
-        workers = min(os.cpu_count() or 1, MOST_WORKERS, rest)
-        if workers > 1 and seconds / done * rest > WORTHWHILE_SECONDS[method]:
-            yield from _in_workers(work, items[done:], workers, method)
-            return
+
+
+def how_many(n_items: int) -> int:
+    return min(os.cpu_count() or 1, MOST_WORKERS, n_items)
 
 
 def start_method() -> str:

@@ -1,6 +1,5 @@
 """Writing the published results as a static site, or one task set as a single file."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -87,7 +86,7 @@ def export_single_file(
 
 
 def _run(jobs: Sequence[Job], site: Site) -> dict[str, Checksum]:
-    n_workers = min(os.cpu_count() or 1, workers.MOST_WORKERS, len(jobs))
+    n_workers = workers.how_many(len(jobs))
     n_trials = sum(entry.metrics.n_trials for entry in site.entries.values())
     if n_workers < 2 or n_trials < TRIALS_WORTH_WORKERS or workers.start_method() != "fork":
         return {path: checksum for job in jobs for path, checksum in job().items()}

@@ -46,7 +46,7 @@ class SiteFolder:
 
     def commit(self, files: dict[str, Checksum]) -> tuple[int, int]:
         """Make the folder hold exactly `files`. Returns how many were written and removed."""
-        written = sum(1 for _ in files_in(self._staging / "files"))
+        written = sum(len(names) for _, _, names in os.walk(self._staging / "files"))
         removed = len(self._present.keys() - files.keys() - {MANIFEST})
         if not os.path.lexists(self.root / ".nojekyll"):
             (self.root / ".nojekyll").touch()
@@ -72,12 +72,10 @@ class SiteFolder:
         self.discard_staged()
 
     def _move_into_place(self) -> None:
-        staged = sorted(path for path, _ in files_in(self._staging / "files"))
-        for parent in {(self.root / path).parent for path in staged}:
-            parent.mkdir(parents=True, exist_ok=True)
-        # Pages that list others go last, so that a reader never meets a link that leads nowhere.
-        for path in sorted(staged, key=lambda path: -path.count("/")):
-            os.replace(f"{self._staging}/files/{path}", f"{self.root}/{path}")
+        moves = _moves(str(self._staging / "files"), str(self.root))
+        # What is new goes first, so that a reader never meets a link that leads nowhere.
+        for source, target in sorted(moves, key=lambda move: os.path.lexists(move[1])):
+            os.replace(source, target)
         stale = _listed_files(self.root / MANIFEST).keys() - _listed_files(self._staging / MANIFEST)
         if stale:
             self._remove(stale)
@@ -157,6 +155,15 @@ def files_in(root: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result
             yield from files_in(Path(entry.path), path + "/")
         else:
             yield path, entry.stat(follow_symlinks=False)
+
+
+def _moves(source: str, target: str) -> Iterator[tuple[str, str]]:
+    """The renames that lay one folder over another. A folder that is new moves whole."""
+    if os.path.isdir(source) and os.path.isdir(target):
+        for name in os.listdir(source):
+            yield from _moves(f"{source}/{name}", f"{target}/{name}")
+    elif os.path.exists(source):
+        yield source, target
 
 
 def _listed_files(manifest: Path) -> dict[str, Checksum]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+import msgspec
+
 from results.records.card import ControlResult, ReferenceCheck, RunCard
 from results.records.setting import Setting
 from results.records.trials import EndedBy, Ending, Flag, TrialRecord
@@ -133,9 +135,8 @@ class Breakdown:
         return self.pass_hat[k - 1], self.pass_at[k - 1]
 
 
-@dataclass(slots=True)
-class TaskTally:
-    """One task within one result set."""
+class TaskTally(msgspec.Struct, gc=False):
+    """One task within one result set. A Struct, since a site decodes tens of thousands."""
 
     name: str
     outcomes: str  # a letter a trial, in order: p(assed), f(ailed), u(nscored)

@@ -4,7 +4,6 @@ from math import lcm, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
 
 from results.records.result_sets import Interval
 from results.stats.arrays import ROUNDING_ERROR, Counts, Floats
@@ -25,6 +24,7 @@ def beta_bounds(
     n: ArrayLike, mean: ArrayLike, squares: ArrayLike, *, weight: float
 ) -> tuple[Floats, Floats]:
     """Bounds for means of n values in [0, 1], whose squared deviations sum to `squares`."""
+    from scipy.special import betaincinv  # a tenth of a second, which many commands can skip
 
     def lower(m: Floats) -> Floats:
         quantile = betaincinv(*beta_shape(n, m, squares, weight=weight), ALPHA / 2)

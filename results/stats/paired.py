@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, gammaln
 
 from results.stats.arrays import Floats
 from results.stats.intervals import beta_bounds, beta_shape
@@ -14,6 +13,8 @@ def paired_test(n: ArrayLike, mean: ArrayLike, squares: ArrayLike) -> tuple[Floa
 
     `squares` is the sum of their squared deviations. The bounds exclude 0 exactly when p < 0.05.
     """
+    from scipy.special import betainc
+
     # Working on the size of the difference makes B − A the exact mirror of A − B.
     centre, scaled = (1 + np.abs(mean)) / 2, np.divide(squares, 4)
     near, far = (2 * bound - 1 for bound in beta_bounds(n, centre, scaled, weight=PAIRED_WEIGHT))
@@ -24,6 +25,8 @@ def paired_test(n: ArrayLike, mean: ArrayLike, squares: ArrayLike) -> tuple[Floa
 
 def fisher(passes_a: int, trials_a: int, passes_b: int, trials_b: int) -> float:
     """Fisher's exact test, two-sided: the chance of a table no likelier than this one."""
+    from scipy.special import gammaln
+
     passes = passes_a + passes_b
     in_a = np.arange(max(0, passes - trials_b), min(passes, trials_a) + 1)
     cells = np.array([in_a, trials_a - in_a, passes - in_a, trials_b - passes + in_a])

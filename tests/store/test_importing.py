@@ -64,7 +64,7 @@ def test_workers_give_the_same_sets_as_one_process(folders, monkeypatch, method)
     alone = imported(folders, dry_run=True)
     monkeypatch.setattr(workers, "start_method", lambda: method)
     monkeypatch.setattr(workers.os, "cpu_count", lambda: 2)
-    monkeypatch.setitem(workers.WORTHWHILE_SECONDS, method, 0)
+    monkeypatch.setattr(workers, "SECONDS_WORTH_SPAWNING", 0)
     report = imported(folders, amend=with_warning)
 
     assert len(report.problems) == 1
@@ -72,7 +72,7 @@ def test_workers_give_the_same_sets_as_one_process(folders, monkeypatch, method)
     stored = catalog.scored_sets()
     assert [each.metrics for each in stored] == [each.scored.metrics for each in alone.stored]
     here = [f"Read by {os.getpid()}." in each.warnings for each in stored]
-    assert here == [True, False, False]
+    assert here == [method == "spawn", False, False]
 
 
 @pytest.mark.django_db
@@ -88,7 +88,8 @@ def test_a_control_is_reported_with_its_warnings_and_not_stored(folders):
     assert (report.problems, catalog.scored_sets()) == ([], [])
 
 
-def test_small_work_starts_no_process(monkeypatch):
+def test_small_work_spawns_no_process(monkeypatch):
+    monkeypatch.setattr(workers, "start_method", lambda: "spawn")
     monkeypatch.setattr(time, "thread_time", lambda: 0)
     assert set(workers.mapped(lambda _: os.getpid(), range(50))) == {os.getpid()}
 
