@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 
 def home_folder() -> Path:
     named = os.environ.get("BENCHWEB_HOME")
-    return Path(named).expanduser().absolute() if named else user_data_path("benchweb")
+    return Path(os.path.expanduser(named)).absolute() if named else user_data_path("benchweb")
 
 
 def create_home() -> Path:

@@ -20,6 +20,7 @@ from django.urls import reverse
 
 from benchweb import garbage, logs
 from benchweb.background import downloads, runs, uploads
+from benchweb.signals import stop_signals
 from results.errors import Refused
 
 GRACE_SECONDS = 3
@@ -86,9 +87,8 @@ def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
         server.should_exit = True
 
     # uvicorn raises the signal again when it is done, which must not kill us before the runs end.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
+    for number in stop_signals():
+        signal.signal(number, stop)
     with runs.serving(uploads.forget_expired, downloads.forget_expired):
         on_ready()
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """From a request to a stored run. Planning creates nothing; launching creates all or nothing."""
 
+import os
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,8 +35,8 @@ def prepare(request: RunRequest, environ: Mapping[str, str], *, terminal: bool) 
     if reference:
         references.check_exclusions(reference.reference, source)
     plan = plan_run(absolute(request), source, surroundings(environ, reference))
-    if request.out:
-        run_folder.check_free(Path(request.out))
+    if plan.request.out:
+        run_folder.check_free(Path(plan.request.out))
     return plan
 
 
@@ -75,8 +76,8 @@ def launch(plan: RunPlan, *, actor: str, worker: Worker | None) -> Run:
         )
         run.workers.set([worker] if worker else [])
         stored = [
-            run.settings.create(position=position, **setting_fields(plan, planned))
-            for position, planned in enumerate(plan.settings)
+            run.settings.create(position=position, **setting_fields(each, declare(plan, each)))
+            for position, each in enumerate(plan.settings)
         ]
         RunTrial.objects.bulk_create(trials_in_order(run, plan, stored), batch_size=2000)
         audit.record(actor, "launched run", run.pk, version.task_set.name)
@@ -111,12 +112,11 @@ def run_fields(plan: RunPlan, version: TaskSetVersion) -> dict[str, object]:
     }
 
 
-def setting_fields(plan: RunPlan, planned: PlannedSetting) -> dict[str, object]:
-    setting = planned.setting
+def declare(plan: RunPlan, planned: PlannedSetting) -> Declared:
     from_reference = sorted(planned.from_reference)
     if plan.trials_from_reference:
         from_reference.append("trials")
-    declared = Declared(
+    return Declared(
         card=make_card(plan, planned),
         reference=planned.reference,
         titles={task.name: task.title for task in planned.tasks},
@@ -127,6 +127,10 @@ def setting_fields(plan: RunPlan, planned: PlannedSetting) -> dict[str, object]:
         from_reference=from_reference,
         as_reference=deviations.declared(planned.setup),
     )
+
+
+def setting_fields(planned: PlannedSetting, declared: Declared) -> dict[str, object]:
+    setting = planned.setting
     return {
         "control": setting.agent_kind if setting.is_control else "",
         "setting_json": msgspec.to_builtins(setting),
@@ -163,7 +167,7 @@ def record_acceptance(plan: RunPlan, run: Run, actor: str) -> None:
 
 def absolute(request: RunRequest) -> RunRequest:
     def path(named: str | None) -> str | None:
-        return named and str(Path(named).expanduser().absolute())
+        return named and str(Path(os.path.expanduser(named)).absolute())
 
     asked = [replace(each, agent_dir=path(each.agent_dir)) for each in request.settings]
     return replace(request, out=path(request.out), settings=asked)

@@ -35,7 +35,7 @@ class TaskSetVersion(models.Model):
     task_set = models.ForeignKey(TaskSet, models.PROTECT, related_name="versions")
     digest = models.CharField(max_length=64)
     tasks = JSONText()  # name → digest
-    location = models.TextField(blank=True)  # the folder or archive; private
+    location = models.TextField(blank=True)  # the folder, which sandboxes hide; private
     url = models.TextField(blank=True)
     commit = models.CharField(max_length=64, blank=True)
     bundled = models.BooleanField(default=False)

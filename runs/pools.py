@@ -57,8 +57,9 @@ def require_available() -> None:
 
 
 def names() -> list[str]:
-    """The pools that have a worker now."""
-    return sorted({worker.pool for worker in leases.alive(Worker.objects.exclude(pool=""))})
+    """The pools that have a worker to take a run now."""
+    willing = Worker.objects.filter(draining=False).exclude(pool="")
+    return sorted({worker.pool for worker in leases.alive(willing)})
 
 
 def workers() -> list[WorkerSummary]:
@@ -87,7 +88,7 @@ def why_waiting(run: Run) -> Halt | None:
         return None
     there = leases.alive(Worker.objects.filter(pool=run.pool, draining=False))
     if not there:
-        others = f" These pools have: {', '.join(found)}." if (found := names()) else ""
+        others = f" These pools have one: {', '.join(found)}." if (found := names()) else ""
         return Halt(
             cause=f"The pool {run.pool} has no worker.{others}",
             next_step=f"start one: benchweb worker --pool {shlex.quote(run.pool)}",

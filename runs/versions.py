@@ -1,5 +1,6 @@
 """Task sets and their versions."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -60,9 +61,8 @@ def add(
 
     with opened(location, ref=ref, subfolder=subfolder) as found:
         source = read_folder(found.folder, name or found.name)
-        if not Path(location).expanduser().is_dir():
-            place = "" if found.url else str(Path(location).resolve())
-            source = replace(source, location=place)
+        if not os.path.isdir(os.path.expanduser(location)):
+            source = replace(source, location="")  # it was unpacked for this moment only
         return register(replace(source, url=found.url or "", commit=found.commit or ""), actor)
 
 
@@ -73,7 +73,7 @@ def register(source: TaskSource, actor: str) -> TaskSetVersion:
     snapshot_store.keep({task.digest: task.folder for task in source.tasks})
     with transaction.atomic():
         task_set = task_sets.named(source.name)
-        origin = {"location": source.location, "url": source.url, "commit": source.commit}
+        origin = {"location": _original_folder(source), "url": source.url, "commit": source.commit}
         values = {key: value for key, value in origin.items() if value} | {
             "tasks": source.digests,
             "bundled": source.bundled,
@@ -115,8 +115,8 @@ def find(named: str) -> TaskSetVersion:
 
 def open_tasks(named: str, *, name: str | None = None, folders: bool = True) -> TaskSource:
     """What `run TASKS` means. Forms and the API may not name `folders` on the server."""
-    if folders and Path(named).expanduser().is_dir():
-        return read_folder(Path(named).expanduser(), name)
+    if folders and os.path.isdir(folder := os.path.expanduser(named)):
+        return read_folder(Path(folder), name)
     stored = TaskSetVersion.objects.filter(task_set__slug=STARTER.name).first()
     if named == STARTER.name and (stored is None or stored.bundled):
         return read_folder(STARTER, name)
@@ -176,8 +176,14 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> Changes:
     )
 
 
+def _original_folder(source: TaskSource) -> str:
+    """Sandboxes hide it, also when the same tasks come from an archive or under another name."""
+    same = TaskSetVersion.objects.filter(digest=source.version).exclude(location="")
+    return source.location or same.values_list("location", flat=True).first() or ""
+
+
 def _no_such_tasks(named: str, error: NotFound) -> Refused:
-    if "://" in named or Path(named).is_file():
+    if "://" in named or os.path.isfile(os.path.expanduser(named)):
         return Refused(
             f"{named} is not a folder.", f"register it first: benchweb tasks add {named}"
         )

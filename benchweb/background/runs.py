@@ -12,8 +12,7 @@ from django.db import connections
 from benchweb.accounts import roles
 from benchweb.accounts.models import Role, User
 from results.errors import Refused
-from results.formatting import plural
-from runs import control_runs, launching, lifecycle, progress, resuming, supervising
+from runs import control_runs, launching, lifecycle, progress, replanning, resuming, supervising
 from runs.models import Run, RunStatus, Worker
 from runs.planning.config import MAX_SETTINGS, checked
 from runs.planning.plan import RunPlan
@@ -65,7 +64,7 @@ def resume(
     _require_role(checked(run.request, RunRequest), user)
     if accept_deviations:
         checked(run.request | {"accept_deviations": accept_deviations}, RunRequest)
-    resumption = resuming.prepare(
+    resumption = replanning.prepare(
         run,
         os.environ,
         resources=checked(resources or Resources(), Resources),
@@ -126,8 +125,7 @@ def _runs_a_command(setting: SettingRequest) -> bool:
 
 def _confirm(plan: RunPlan, confirmed: bool) -> None:
     if plan.can_spend and not confirmed:
-        cause = f"This run can spend money, on up to {plural(plan.n_trials, 'trial')}."
-        raise Refused(cause, "confirm that it may")
+        raise Refused(plan.spending_notice, "confirm that it may")
 
 
 def _launch(plan: RunPlan, user: User) -> Run:

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from benchweb.cli.output import actor, json_option, note, say, say_json, say_table
+from benchweb.signals import stop_signals
 from benchweb.startup import open_database
 from results.errors import Refused
 from runs.planning.request import DEFAULT_JOBS, MAX_JOBS
@@ -39,7 +40,7 @@ def worker(jobs: int, pool: str) -> None:
         def wind_down(*_: object) -> None:
             working.aborting, working.draining = working.draining, True
 
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in stop_signals():
             signal.signal(number, wind_down)
         working.work()
 

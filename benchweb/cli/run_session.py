@@ -13,6 +13,7 @@ import click
 
 from benchweb.cli.output import INTERRUPTED, actor, note, say, say_json, say_table
 from benchweb.cli.run_progress import showing_progress
+from benchweb.signals import stop_signals
 from results.errors import CheckFailed, Refused
 from results.formatting import plural
 from results.records.card import CardLine
@@ -22,9 +23,9 @@ from runs.models import Run, RunStatus, Worker
 from runs.planning.card import make_card
 from runs.planning.plan import RunPlan
 from runs.planning.request import RunRequest
+from runs.replanning import Resumption
 from runs.supervising import Follower, Runner
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 MOST_CAUSES = 5
 SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
 
@@ -46,11 +47,10 @@ def present(plan: RunPlan, *, dry_run: bool, as_json: bool) -> None:
 def confirm(plan: RunPlan, *, yes: bool) -> None:
     if yes or not plan.can_spend:
         return
-    question = f"This run can spend money, on up to {plural(plan.n_trials, 'trial')}."
     if not sys.stdin.isatty():
-        raise Refused(question, "add --yes to go ahead")
+        raise Refused(plan.spending_notice, "add --yes to go ahead")
     # Not `input`, which swallows a Ctrl-C that comes while it flushes its prompt.
-    print(f"{question} Start it? [y/N]", end=" ", file=sys.stderr, flush=True)
+    print(f"{plan.spending_notice} Start it? [y/N]", end=" ", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Refused("Nothing was started.", "run it again when you are ready")
 
@@ -71,11 +71,13 @@ def launch(plan: RunPlan, *, detach: bool = False) -> str:
     return run.pk
 
 
-def resume(resumption: resuming.Resumption, *, detach: bool = False) -> None:
+def resume(resumption: Resumption, *, detach: bool = False) -> None:
+    run = resumption.run
+    follow = _watch if run.pool and run.is_running else _see_through
     with _runner(resumption.plan) as (runner, worker):
         resuming.resume(resumption, actor=actor(), worker=worker)
         if not detach:
-            _see_through(runner, resumption.run.pk)
+            follow(runner, run.pk)
 
 
 def say_waiting(why: Halt) -> None:
@@ -159,17 +161,23 @@ def _see_through(runner: Runner | Follower, run_id: str) -> None:
             os.write(2, f"{cursor}\nStopped at once.\nnext: benchweb resume {run_id}\n".encode())
         os._exit(INTERRUPTED)
 
-    # Under `nohup` a hang-up is ignored, and stays so.
-    heeded = [
-        s for s in STOP_SIGNALS if s != signal.SIGHUP or signal.getsignal(s) != signal.SIG_IGN
-    ]
-    earlier = {number: signal.signal(number, interrupt) for number in heeded}
+    earlier = {number: signal.signal(number, interrupt) for number in stop_signals()}
     try:
         with showing_progress(run_id) as update:
             runner.see_through(run_id, update)
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def _watch(runner: Runner | Follower, run_id: str) -> None:
+    """The run was going on without this command, so it goes on after it."""
+    try:
+        with showing_progress(run_id) as update:
+            runner.see_through(run_id, update)
+    except KeyboardInterrupt:
+        note(f"\nThe run goes on.\nnext: to stop it: benchweb cancel {run_id}")
+        raise click.exceptions.Exit(INTERRUPTED) from None
 
 
 def _say_handed_over(run: Run, report: progress.RunReport, *, as_json: bool) -> None:

@@ -79,12 +79,12 @@ def resume(
     """Run the trials that a stopped run did not finish."""
     open_database()
     from benchweb.cli import run_session
-    from runs import control_runs, progress, resuming, supervising
+    from runs import control_runs, progress, replanning, supervising
     from runs.planning.config import checked
 
     supervising.sweep()
     asked = {name: value for name, value in options.items() if is_given(value)}
-    resumption = resuming.prepare(
+    resumption = replanning.prepare(
         progress.find(run_id),
         os.environ,
         resources=checked(asked, Resources),

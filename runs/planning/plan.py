@@ -79,6 +79,10 @@ class RunPlan:
         return any(planned.facts.uses_model for planned in self.settings)
 
     @property
+    def spending_notice(self) -> str:
+        return f"This run can spend money, on up to {plural(self.n_trials, 'trial')}."
+
+    @property
     def refusal(self) -> Refused | None:
         """Why the run may not start as it is. Its card can still be shown."""
         if empty := next((planned for planned in self.settings if not planned.tasks), None):

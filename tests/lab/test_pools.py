@@ -163,6 +163,25 @@ def test_agents_stop_on_a_second_signal_a_lost_database_ctrl_c_and_cancel(lab, t
     assert (agents(), lab.attempts("finished")) == (0, 0)
 
 
+def test_a_pools_run_is_followed_and_adjusted_whatever_becomes_of_its_folder(lab, tasks):
+    (worker,) = lab.start_workers(1)
+    run_id = lab.hand_over(tasks, *waiting_agent(200), "-j", 1)
+    (tasks / "alpha" / "verify.py").write_text("")
+
+    following = lab.benchweb.start("resume", run_id, "-j", 2)
+    wait_until(lambda: "6 trials to run" in following.stderr.readline())
+    wait_until(lambda: lab.attempts("running") == 2)
+    following.send_signal(signal.SIGINT)
+    assert "The run goes on" in following.communicate()[1]
+    assert lab.benchweb.query("SELECT status, stopping_as FROM runs_run") == [("running", "")]
+    assert "2 at a time" in lab.benchweb.query("SELECT declared_json FROM runs_runsetting")[0][0]
+
+    worker.send_signal(signal.SIGHUP)
+    wait_until(lambda: lab.benchweb.query("SELECT draining FROM runs_worker") == [(True,)])
+    waiting = lab.benchweb.json("run", tasks, "-a", "nop", *POOL, "--detach")["waiting"]
+    assert waiting["cause"] == "The pool default has no worker."
+
+
 def test_pools_are_refused_on_sqlite(new_on_sqlite, tasks):
     benchweb = new_on_sqlite()
     assert "need PostgreSQL" in benchweb("worker", status=2).stderr

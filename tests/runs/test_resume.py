@@ -1,4 +1,5 @@
 import random
+import shutil
 import signal
 import time
 from contextlib import suppress
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from runs import launching, progress, replanning, resuming, versions
+from runs.models import Run, RunStatus
 from tests.runs.task_folders import wait_until, write_task
 
 SLOW = ("-a", "command", "--agent-command", "sleep 0.2; echo 42 > answer")
@@ -151,3 +154,38 @@ def test_a_raised_budget_is_no_change(benchweb, tasks):
     assert benchweb.json("resume", stopped["id"], status=1)["result_sets"] == stopped["result_sets"]
     done = benchweb.json("resume", stopped["id"], "--max-cost-usd", 100)
     assert (done["status"], done["result_sets"][0]["metrics"]["n_trials"]) == ("finished", 6)
+
+
+def test_a_run_resumes_where_its_folders_are_gone(benchweb, tasks, tmp_path):
+    (program := tmp_path / "program").mkdir()
+    (program / "go.sh").write_text("sleep 0.1; echo 42 > answer")
+    agent = ("-a", "command", "--agent-command", "sh $BENCHWEB_AGENT_DIR/go.sh")
+    process = benchweb.start("run", tasks, *agent, "--agent-dir", program, "-j", 1)
+    wait_until(lambda: attempts(benchweb))
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert process.returncode == 130
+    for folder in (tasks, program):
+        shutil.rmtree(folder)
+
+    (result_set,) = benchweb.json("resume", run_id(benchweb), "-j", 6)["result_sets"]
+
+    assert (result_set["metrics"]["n_trials"], result_set["metrics"]["passes"]) == (6, 6)
+    assert str(program) in benchweb.query("SELECT request FROM runs_run")[0][0]
+
+
+def test_a_renamed_runs_restarts_stay_in_its_task_set_and_on_its_card(plan, tasks):
+    versions.add(str(tasks), actor="test")
+    run = launching.launch(plan("tiny", task_set="copy"), actor="test", worker=None)
+    for name in ("alpha", "beta"):
+        Run.objects.update(status=RunStatus.INTERRUPTED)
+        (tasks / name / "verify.py").write_text("")
+        versions.add(str(tasks), actor="test")
+        again = replanning.prepare(progress.find(run.pk), {}, restart_changed=True, terminal=True)
+        resuming.resume(again, actor="test", worker=None)
+
+    assert progress.find(run.pk).version.task_set.name == "copy"
+    card = run.settings.get().card
+    restarts = [restart["changed"] for restart in card.document["restarted_after_change"]]
+    assert restarts == ["the task alpha", "the task beta"]
+    assert [line.label for line in card.lines].count("Restarted") == 2
