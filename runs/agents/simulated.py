@@ -91,9 +91,12 @@ def _around_one(spread: float, normal: float) -> float:
 
 def _options(setting: Setting) -> Options:
     refuse_unknown_options(setting, [option.name for option in fields(Options)])
+    typed = setting.agent_options.items()
     try:
-        return msgspec.convert(setting.agent_options, Options, strict=False)
-    except msgspec.ValidationError as error:
+        # Python reads numbers as people type them, such as .86; msgspec reads only JSON's.
+        numbers = {name: int(text) if name == "seed" else float(text) for name, text in typed}
+        return msgspec.convert(numbers, Options)
+    except (ValueError, msgspec.ValidationError) as error:
         raise Refused(
             f"An option of the simulated agent is wrong: {error}",
             "give pass_rate from 0 to 1, a whole seed, and cost_usd and wait_seconds of 0 or more",

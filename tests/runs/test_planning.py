@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from results.errors import Refused
@@ -279,3 +281,29 @@ def test_a_faulty_vendor_table_is_named(plan, tasks, settings, tmp_path):
     with pytest.raises(Refused, match=r"vendors\.toml: .*source") as refusal:
         card_of(plan(tasks, **COMMAND, model="acme/big-1"))
     assert "task" not in refusal.value.next_step
+
+
+@pytest.mark.parametrize("option", ["pass_rate=.86", "pass_rate=1.", "cost_usd=+2", "seed=007"])
+def test_the_simulated_agent_takes_numbers_as_people_type_them(plan, tasks, option):
+    assert plan(tasks, agent_opt=[option]).refusal is None
+
+
+@pytest.mark.parametrize("option", ["pass_rate=nan", "pass_rate=86", "pass_rate=", "seed=1.5"])
+def test_the_simulated_agent_refuses_other_numbers(plan, tasks, option):
+    with pytest.raises(Refused, match="An option of the simulated agent is wrong"):
+        plan(tasks, agent_opt=[option])
+
+
+def test_a_tilde_that_names_no_user_is_an_ordinary_name(plan, tasks):
+    assert plan(tasks, out="~nobody-here/x").request.out.endswith("/~nobody-here/x")
+    for unknown in ("~nobody-here/x", "x" * 300):
+        with pytest.raises(Refused, match="There is no folder or task set"):
+            plan(unknown)
+
+
+def test_the_tasks_folder_stays_hidden_when_they_come_again_as_an_archive_or_renamed(plan, tasks):
+    versions.add(str(tasks), actor="test")
+    archive = shutil.make_archive(str(tasks), "zip", tasks)
+    again = versions.add(archive, actor="test")
+    renamed = versions.register(plan("tiny", task_set="copy").source, "test")
+    assert [again.location, renamed.location] == [str(tasks)] * 2
