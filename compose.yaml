@@ -3,7 +3,6 @@ name: benchweb
 
 x-benchweb: &benchweb
   build: .
-  image: benchweb
   init: true
   restart: unless-stopped
   depends_on:

@@ -44,7 +44,8 @@ def explained(error: BaseException) -> Refused | None:
         )
     return Refused(
         f"The database that DATABASE_URL names cannot be used: {detail}",
-        "check that PostgreSQL is running, and the URL's host, port, user, password and database",
+        "check that PostgreSQL is running, that the URL is right, and that its user owns the "
+        "database",
     )
 
 
@@ -81,6 +82,7 @@ def _postgresql(url: str) -> dict[str, Any]:
 def _parsed(url: str) -> dict[str, Any]:
     """No message quotes the URL, since any part of a malformed one may be the password."""
     import dj_database_url
+    from psycopg import pq
 
     if not url.startswith(("postgresql://", "postgres://")):
         raise Refused("DATABASE_URL is not a PostgreSQL URL.", URL_FORM)
@@ -93,4 +95,8 @@ def _parsed(url: str) -> dict[str, Any]:
         raise Refused("DATABASE_URL cannot be read.", URL_FORM)
     if not 0 < len(str(parsed["NAME"])) < 64:
         raise Refused("DATABASE_URL needs a database's name, of up to 63 characters.", URL_FORM)
+    # Django would take others for its own, and locking depends on such as the isolation level.
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
+    if unknown := dict(parsed.get("OPTIONS", {})).keys() - known:
+        raise Refused(f"DATABASE_URL has the unknown option {min(unknown)}.", "use only libpq's")
     return parsed

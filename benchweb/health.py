@@ -1,12 +1,20 @@
 """What a supervisor or a load balancer asks."""
 
 from django.db import DatabaseError
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponsePermanentRedirect, JsonResponse
+from django.middleware.common import CommonMiddleware
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from benchweb.accounts.roles import anyone
 from results.models import SiteSettings
+
+
+class CommonMiddlewareForProbes(CommonMiddleware):
+    """A load balancer probes by address, which is none of the allowed host names."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
+        return None if request.path in ("/healthz", "/readyz") else super().process_request(request)
 
 
 @anyone

@@ -38,7 +38,7 @@ def new_on_sqlite(tmp_path_factory, migrated_home):
 def new_on_postgresql(tmp_path_factory, postgres):
     folder = tmp_path_factory.mktemp("migrated")
     migrated = Installation(folder / "home", postgres.new_database())
-    migrated("backup", folder / "empty")  # which makes the dashboard's tables too
+    migrated("backup", folder / "empty", status=2)  # but it makes the dashboard's tables too
 
     def make():
         home = tmp_path_factory.mktemp("bw") / "home"

@@ -48,6 +48,12 @@ class Contents:
 def back_up(path: Path) -> Contents:
     counts: Counter[str] = Counter()
     with _one_moment():
+        # Such as under cron, without the usual variables. It would replace the last good backup.
+        if _table_in_use() is None:
+            raise Refused(
+                f"The database {connection.settings_dict['NAME']} holds nothing to back up.",
+                "check DATABASE_URL and BENCHWEB_HOME",
+            )
         taken_at = timezone.now().isoformat(timespec="seconds")
         header = Header(__version__, taken_at, sorted(startup.applied_migrations()))
         batches = (rows for table in _tables().values() for rows in _read(table))
@@ -116,20 +122,23 @@ def _read(table: Table) -> Iterator[Rows]:
         yield Rows(table._meta.label, columns, values)
 
 
+def _table_in_use() -> Table | None:
+    own = (table for label, table in _tables().items() if label not in FILLED_AT_FIRST)
+    return next((table for table in own if table._base_manager.exists()), None)
+
+
 def _claim_empty_database() -> None:
-    tables = _tables()
-    names = {label: connection.ops.quote_name(t._meta.db_table) for label, t in tables.items()}
+    names = {label: connection.ops.quote_name(t._meta.db_table) for label, t in _tables().items()}
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute(f"LOCK TABLE {', '.join(names.values())} IN EXCLUSIVE MODE")
-        for label, table in tables.items():
-            if label in FILLED_AT_FIRST:
-                cursor.execute(f"DELETE FROM {names[label]}")
-            elif table._base_manager.exists():
-                raise Refused(
-                    f"The database is not empty: it holds {table._meta.verbose_name_plural}.",
-                    "restore into a new one: another BENCHWEB_HOME, or another DATABASE_URL",
-                )
+        if table := _table_in_use():
+            raise Refused(
+                f"The database is not empty: it holds {table._meta.verbose_name_plural}.",
+                "restore into a new one: another BENCHWEB_HOME, or another DATABASE_URL",
+            )
+        for label in FILLED_AT_FIRST:
+            cursor.execute(f"DELETE FROM {names[label]}")
 
 
 def _load(path: Path, batches: Iterable[Rows]) -> None:

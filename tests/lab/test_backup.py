@@ -93,11 +93,18 @@ def test_a_damaged_backup_leaves_nothing_and_a_used_database_is_refused(
         file.write_bytes(content)
         assert cause in benchweb("restore", file, status=2).stderr
         assert count(benchweb, "results_blob") == count(benchweb, "runs_run") == 0
-    assert "is not a backup" in benchweb("backup", file, status=2).stderr
 
     file.write_bytes(backup)
     assert benchweb.json("restore", file)["rows"]["runs.Attempt"] == 3
     assert "is not empty" in benchweb("restore", file, status=2).stderr
+    file.write_text("notes")
+    assert "is not a backup" in benchweb("backup", file, status=2).stderr
+
+
+def test_the_wrong_and_so_empty_database_does_not_replace_a_backup(benchweb, backup, tmp_path):
+    (file := tmp_path / "nightly").write_bytes(backup)
+    assert "holds nothing to back up" in benchweb("backup", file, status=2).stderr
+    assert file.read_bytes() == backup
 
 
 def test_prune_drops_logs_and_changes_no_result_and_no_public_page(benchweb, tasks, tmp_path):

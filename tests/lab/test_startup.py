@@ -29,6 +29,7 @@ def manage(benchweb, *arguments, **env):
         ("postgresql://lab:{password}@{nowhere}", "needs a database's name"),
         ("postgresql://lab:{password}@{nowhere}/lab", "No such file or directory"),
         ("postgresql://lab:{password}@{nowhere}/lab?colour=red", "colour"),
+        ("postgresql://lab:{password}@{nowhere}/lab?isolation_level=2", "isolation_level"),
     ],
 )
 def test_a_bad_url_is_explained_without_its_password(tmp_path, url, cause):
@@ -68,7 +69,7 @@ def test_an_sqlite_file_is_copied_before_it_is_migrated(new_on_sqlite):
         assert old.execute("SELECT DISTINCT app FROM django_migrations").fetchall() == [
             ("results",)
         ]
-    benchweb("backup", benchweb.home / "backup")
+    benchweb("backup", benchweb.home / "backup", status=2)  # it adds the dashboard's tables
     assert list(benchweb.home.glob("benchweb.sqlite3.before-*")) == [copy]
 
 
@@ -130,6 +131,8 @@ def test_a_server_behind_a_proxy_is_ready_only_while_its_database_answers(
         finally:
             postgres.start()
         assert status("/readyz") == 200
+        by_address = {"Host": "192.0.2.7:8000", "X-Forwarded-Proto": "https"}
+        assert [status(path, **by_address) for path in ("/readyz", "/")] == [200, 400]
         logged = [json.loads(line) for line in server.errors.splitlines() if line[0] == "{"]
     answered = [(line["path"], line["status"]) for line in logged if "path" in line]
     assert answered[1:3] == [("/dashboard/first-admin/", 200), ("/healthz", 200)]
