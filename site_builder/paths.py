@@ -1,6 +1,7 @@
 """Where things are on the site. Every path names a file, so that links also work from a folder."""
 
-from collections.abc import Container
+import re
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,11 @@ PDF = "report.pdf"
 RESULTS_CSV = "results.csv"
 RESULTS_JSON = "results.json"
 
+MOST_IN_A_SITEMAP = 50_000  # by its protocol
+
 STATIC_FOLDER = Path(__file__).parent.parent / "static"
+
+_TRIALS_PAGE = re.compile(r"results/[^/]+/tasks/")
 
 
 def task_set_folder(name: str) -> str:
@@ -39,6 +44,12 @@ def task_page(folder: str, task: str) -> str:
 
 def agent_page(name: str) -> str:
     return f"agents/{slugify(name)}.html"
+
+
+def in_sitemap(every: Iterable[str]) -> list[str]:
+    """The pages but those of single sets' trials. Where they are too many, task pages give way."""
+    pages = [path for path in every if path.endswith(".html") and not _TRIALS_PAGE.match(path)]
+    return sorted(pages, key=lambda path: (path.count("/"), path))[:MOST_IN_A_SITEMAP]
 
 
 def root_from(path: str) -> str:

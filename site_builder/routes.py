@@ -50,8 +50,7 @@ def routes(site: Site, extra_links: tuple[NavLink, ...] = ()) -> dict[str, Route
         table.update(_result_set_routes(pages, entry))
     for agent in site.agents:
         table[agent.path] = Route(partial(pages.agent, agent), batch="agents")
-    listed = sorted(path for path in table if path.endswith(".html"))
-    table[paths.SITEMAP] = Route(partial(pages.sitemap, listed))
+    table[paths.SITEMAP] = Route(partial(pages.sitemap, paths.in_sitemap(table)))
     table[paths.NOT_FOUND] = Route(pages.not_found)
     for withdrawn in site.index.withdrawn:
         table[paths.result_set_page(withdrawn.slug)] = Route(partial(pages.withdrawn, withdrawn))

@@ -255,3 +255,18 @@ def test_the_feed_sitemap_and_link_previews_use_the_sites_address():
     assert preview["og:url"] == addresses[1]
     assert "has a pass rate of 55.6%" in preview["og:description"]
     assert "https://example.org/lab/index.html" in Page(files["404.html"]).values("href")
+
+
+def test_a_sitemap_leaves_out_trial_pages_and_past_its_limit_task_pages(monkeypatch):
+    def listed():
+        return re.findall("<loc>(.*?)</loc>", site_files()["sitemap.xml"].decode())
+
+    [slug] = publish(record("p f"))
+    TaskSet.objects.update(show_diffs=True)
+    assert f"results/{slug}/tasks/task-000.html" in site_files()
+    *main, first, second = listed()
+    assert [first, second] == [f"task-sets/sample/tasks/task-00{n}.html" for n in "01"]
+    assert [path for path in main if slug in path] == [f"results/{slug}/index.html"]
+
+    monkeypatch.setattr("site_builder.paths.MOST_IN_A_SITEMAP", len(main))
+    assert listed() == main
