@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from results.importers.files import CAP_MARK
 from results.records.calls import Message
 from results.records.card import RunCard
 from results.records.result_sets import ScoredSet
@@ -23,9 +24,13 @@ def public_sets(sets: Sequence[ScoredSet], *, shows_prompts: bool) -> list[Score
 
 
 def without_prompts(transcript: str) -> str:
-    """A transcript opens with the prompt, which has a switch of its own."""
-    kept = (message for message in messages(transcript) if message.role not in ("system", "user"))
-    return msgspec.json.Encoder().encode_lines(list(kept)).decode()
+    """A transcript opens with the prompt, which has a switch of its own. A cut stays marked."""
+    kept = [
+        message
+        for message in messages(transcript)
+        if message.role not in ("system", "user") or message.text == CAP_MARK.decode()
+    ]
+    return msgspec.json.Encoder().encode_lines(kept).decode()
 
 
 def messages(transcript: str) -> Iterable[Message]:
@@ -33,7 +38,7 @@ def messages(transcript: str) -> Iterable[Message]:
         try:
             yield msgspec.json.decode(line, type=Message)
         except msgspec.DecodeError:
-            continue  # a blank line, or the mark left where a long transcript was cut
+            continue  # a blank or damaged line
 
 
 class _StandIns:

@@ -4,12 +4,14 @@ import pytest
 
 from results import ingest, task_sets
 from results.datafiles import to_json_lines
+from results.importers.files import MAX_ARTIFACT_BYTES
+from results.importers.transcripts import attach_transcript
 from results.models import TaskSet
 from results.records.calls import Message
 from results.records.trials import Artifact
 from site_builder.export import export_site
 from site_builder.verify import verify
-from tests.records import record
+from tests.records import record, trial
 from tests.site.sites import broken_links, own_run, publish, site_files, text_of
 
 pytestmark = pytest.mark.django_db
@@ -74,6 +76,16 @@ def test_turning_a_switch_off_removes_what_it_published(slug, tmp_path):
     assert not (tmp_path / "results" / slug / "tasks").exists()
     assert verify(tmp_path).ok
     assert "approach similarity of 1 result set" in verify(tmp_path).not_recomputed[0]
+
+
+def test_a_transcript_that_was_cut_says_so_even_without_its_prompts():
+    cut = trial()
+    attach_transcript(cut, [*TRANSCRIPT, Message(role="assistant", text="x" * MAX_ARTIFACT_BYTES)])
+    [slug] = publish(record([cut]))
+    TaskSet.objects.update(show_transcripts=True)
+    text = text_of(site_files()[f"results/{slug}/tasks/task-000.html"])
+    assert "assistantREPLY system [cut off at import]" in text
+    assert "PROMPT-ECHO" not in text
 
 
 def test_settings_that_differ_only_in_a_private_text_are_still_compared():
