@@ -56,6 +56,14 @@ def test_each_kind_of_page_is_accessible_and_fits_its_screen(site, new_page, axe
     assert page.errors == []
 
 
+def test_a_narrow_grid_scrolls_rather_than_break_names_into_letters(site, new_page):
+    page = new_page(viewport=NARROW)
+    page.goto((site / "task-sets/many/index.html").as_uri())
+    name = page.locator(".grid thead a").first
+    assert name.inner_text() == "agent-0"
+    assert name.evaluate("link => link.getClientRects().length") == 1
+
+
 def test_charts_load_when_seen_and_only_from_the_site_under_any_path(site, page, axe):
     handler = partial(SimpleHTTPRequestHandler, directory=site.parent)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -6,11 +6,12 @@ import shlex
 
 import pytest
 
-from results import catalog
+from results import catalog, ingest
+from results.models import TaskSet
 from results.records.card import CardLine, RunCard
 from results.records.result_sets import TaskInfo
 from site_builder.pages import document
-from site_builder.stored import published_site, site_info
+from site_builder.stored import published_site, site_info, site_of
 from tests.records import record, trial
 from tests.site.sites import REFERENCE, own_run, publish, site_files, text_of
 
@@ -106,3 +107,43 @@ def test_the_steps_to_reproduce_name_the_task_set_and_its_reference():
     assert "benchweb tasks add FOLDER --name 'house tasks'" in text
     assert "benchweb reference set 'house tasks' FILE" in text
     assert command_of(slug)[2] == f"house tasks@{'a' * 12}"
+
+
+def test_an_agents_page_heads_each_table_with_the_version_that_it_ran():
+    newer = own_run(task_set_version="b" * 64)
+    newer.context.tasks["task-000"] = TaskInfo(digest="another-digest")
+    publish(own_run(started_at="2026-01-01"), newer, record())
+    text = text_of(site_files()["agents/alder.html"])
+    headings = ["Task set version bbbb", "Changed since: task-000.", "version not confirmed"]
+    assert re.findall("|".join([*headings, "Agent, A to Z"]), text) == [
+        each for heading in headings for each in (heading, "Agent, A to Z")
+    ]
+
+
+def test_rates_on_different_selections_are_never_listed_without_a_caveat():
+    publish(record({"a": "ppp"}), record({"b": "fff"}, model="small-2"))
+    files = site_files()
+    for path in ("index.html", TASK_SET, "agents/alder.html"):
+        assert "do not read one against another" in text_of(files[path])
+
+
+def test_single_trials_do_not_claim_that_no_task_flips():
+    publish(record("p f"), record("f p", agent="birch"))
+    assert "Most often flips not known" in text_of(site_files()[TASK_SET])
+    publish(record("pp ff", agent="cedar"))
+    assert "Most often flips none" in text_of(site_files()[TASK_SET])
+
+
+def test_a_report_with_a_draft_does_not_call_all_its_data_published():
+    [slug] = publish(record())
+    site = site_of([catalog.get(slug), ingest.ingest(record(agent="birch"))])
+    text = text_of(document(site, site.task_sets, "file"))
+    assert "1 result set is a draft. The rest are as published on" in text
+
+
+def test_an_unscored_trial_says_who_ended_it():
+    [slug] = publish(record("pu"), accept={"unscored": "An outage"})
+    TaskSet.objects.update(show_diffs=True)
+    text = text_of(site_files()[f"results/{slug}/tasks/task-000.html"])
+    assert "Trial 0: passed" in text
+    assert "Trial 1: unscored, ended by the provider" in text
