@@ -147,3 +147,10 @@ def test_an_unscored_trial_says_who_ended_it():
     text = text_of(site_files()[f"results/{slug}/tasks/task-000.html"])
     assert "Trial 0: passed" in text
     assert "Trial 1: unscored, ended by the provider" in text
+
+
+def test_a_matrix_counts_only_the_pairs_that_holm_adjusted_for():
+    alike = [record("p " * 20, agent=f"agent-{n}") for n in range(4)]
+    lower = record("f " * 6 + "p " * 14, agent="birch")
+    publish(*alike, lower, record({"another-task": "p"}, agent="cedar"))
+    assert "adjustment for comparing 10 pairs changed" in text_of(site_files()[TASK_SET])
