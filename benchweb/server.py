@@ -22,6 +22,7 @@ from benchweb import garbage, logs
 from benchweb.background import downloads, runs, uploads
 from benchweb.signals import stop_signals
 from results.errors import Refused
+from site_builder import serving
 
 GRACE_SECONDS = 3
 LARGEST_SOCKET_MESSAGE = 2**16
@@ -89,7 +90,7 @@ def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
     # uvicorn raises the signal again when it is done, which must not kill us before the runs end.
     for number in stop_signals():
         signal.signal(number, stop)
-    with runs.serving(uploads.forget_expired, downloads.forget_expired):
+    with runs.serving(uploads.forget_expired, downloads.forget_expired, serving.warm_up):
         on_ready()
         sys.stdout.flush()
         server.run([listener])

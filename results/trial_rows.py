@@ -52,6 +52,10 @@ def values(rows: QuerySet[Trial], names: Sequence[str]) -> list[tuple[Any, ...]]
     return list(rows.order_by("position").values_list(*names))
 
 
+def flags_from(column: object) -> tuple[Flag, ...]:
+    return tuple(map(Flag, str(column).split())) if column else ()
+
+
 def records(rows: QuerySet[Trial]) -> Iterator[TrialRecord]:
     """The trials in their stored order, without their artifacts."""
     outcomes: dict[str, Outcome] = {outcome.value: outcome for outcome in Outcome}
@@ -61,6 +65,6 @@ def records(rows: QuerySet[Trial]) -> Iterator[TrialRecord]:
         trial.outcome = outcomes[trial.outcome]
         trial.ending = endings.get(trial.ending)
         trial.ended_by = trial.ended_by and EndedBy(trial.ended_by)
-        trial.flags = tuple(map(Flag, str(trial.flags).split())) if trial.flags else ()
+        trial.flags = flags_from(trial.flags)
         trial.cause = trial.cause or ""
         yield trial

@@ -154,7 +154,8 @@ class Entry:
     @cached_property
     def marks(self) -> list[Tag]:
         """The labels that go wherever the set's name does."""
-        labels = ["draft"] * self.is_draft + shapes.labels(shapes.listed(self.scored))
+        labels = ["draft"] if self.is_draft else []
+        labels += shapes.labels(shapes.listed(self.scored))
         if self.is_partial:
             labels.append(f"{count(self.metrics.n_tasks)} of {count(self.tasks_offered)} tasks")
         if self.ran_older_tasks:

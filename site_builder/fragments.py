@@ -57,7 +57,9 @@ def row_heading(entry: Entry, links: Links, listed: Sequence[Tag] | None = None)
         agent, model = entry.setting.agent, entry.setting.model
         name = escape(agent) + (f" <span>{escape(model)}</span>" if model else "")
         name = f'<a href="{escape(address)}">{name}</a>' if address else name
-        details = [*entry.details, *[f"run by {ran_by}"] * bool(ran_by and listed is not None)]
+        details = list(entry.details)
+        if ran_by and listed is not None:
+            details.append(f"run by {ran_by}")
         small = " · ".join(map(_unbroken_dates, map(escape, details)))
         marks = tags(entry.marks if listed is None else listed)
         entry.fragments[key] = Markup(f'<th scope="row">{name} {marks}<small>{small}</small></th>')

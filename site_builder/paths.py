@@ -1,6 +1,5 @@
 """Where things are on the site. Every path names a file, so that links also work from a folder."""
 
-import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,8 +25,6 @@ MOST_IN_A_SITEMAP = 50_000  # by its protocol
 
 STATIC_FOLDER = Path(__file__).parent.parent / "static"
 
-_TRIALS_PAGE = re.compile(r"results/[^/]+/tasks/")
-
 
 def task_set_folder(name: str) -> str:
     return f"task-sets/{slugify(name)}/"
@@ -42,13 +39,17 @@ def task_page(folder: str, task: str) -> str:
     return f"{folder}tasks/{slugify(task)}.html"
 
 
+def folder_of_task_page(path: str) -> str:
+    return path.rpartition("tasks/")[0]
+
+
 def agent_page(name: str) -> str:
     return f"agents/{slugify(name)}.html"
 
 
 def in_sitemap(every: Iterable[str]) -> list[str]:
-    """The pages but those of single sets' trials. Where they are too many, task pages give way."""
-    pages = [path for path in every if path.endswith(".html") and not _TRIALS_PAGE.match(path)]
+    """The pages among these files. Where they are too many, task pages give way."""
+    pages = [path for path in every if path.endswith(".html")]
     return sorted(pages, key=lambda path: (path.count("/"), path))[:MOST_IN_A_SITEMAP]
 
 

@@ -24,6 +24,7 @@ def preview_page(slug: str) -> bytes:
 @lru_cache(maxsize=32)
 def _page(slug: str, state: Hashable) -> bytes:
     """Comparing with every peer is slow, so the page is kept until `state` changes."""
-    site = site_around(slug)
-    links = Links("/", present=current_site().routes)
+    served = current_site()
+    site = served.pages.site if slug in served.pages.site.entries else site_around(slug)
+    links = Links("/", present=served.routes)
     return Pages(site, extra_links()).result_set(site.entries[slug], links)

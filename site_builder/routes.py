@@ -1,7 +1,8 @@
 """Every file of the site, by path. The server, the export and `verify` all read this one table."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from importlib.util import find_spec
@@ -34,7 +35,31 @@ class Route:
     pdf_html: Make | None = None
 
 
-def routes(site: Site, extra_links: tuple[NavLink, ...] = ()) -> dict[str, Route]:
+class _TrialPages(Mapping[str, Route]):
+    """Each result set's page for each of its tasks. A set's are listed on first use."""
+
+    def __init__(self, pages: Pages) -> None:
+        self._pages = pages
+        self._entries = {
+            entry.folder: entry
+            for entry in pages.site.entries.values()
+            if entry.task_set.info.public_artifacts
+        }
+        self._tasks_by_page = cache(_tasks_by_page)
+
+    def __getitem__(self, path: str) -> Route:
+        entry = self._entries[paths.folder_of_task_page(path)]
+        task = self._tasks_by_page(entry)[path]
+        return Route(partial(self._pages.trials, entry, task), entry.task_set, entry.slug)
+
+    def __iter__(self) -> Iterator[str]:
+        return (path for entry in self._entries.values() for path in self._tasks_by_page(entry))
+
+    def __len__(self) -> int:
+        return sum(entry.metrics.n_tasks for entry in self._entries.values())
+
+
+def routes(site: Site, extra_links: tuple[NavLink, ...] = ()) -> Mapping[str, Route]:
     pages = Pages(site, extra_links)
     table = {
         paths.HOME: Route(pages.home),
@@ -57,7 +82,7 @@ def routes(site: Site, extra_links: tuple[NavLink, ...] = ()) -> dict[str, Route
     for name in STATIC_FILES:
         table[f"static/{name}"] = Route((paths.STATIC_FOLDER / name).read_bytes, batch="static")
     table[PLOTLY] = Route(plotly_script().read_bytes, batch="static")
-    return table
+    return ChainMap(table, _TrialPages(pages))  # type: ignore[arg-type]  # nothing writes to it
 
 
 def plotly_script() -> Path:
@@ -98,12 +123,12 @@ def _result_set_routes(pages: Pages, entry: Entry) -> Iterator[tuple[str, Route]
     for name in entry.data_files:
         make = partial(_data_file, source, entry, name)
         yield entry.folder + name, Route(make, entry, entry.slug)
-    if view.info.public_artifacts:
-        for task in entry.scored.tasks:
-            make = partial(pages.trials, entry, task.name)
-            yield paths.task_page(entry.folder, task.name), Route(make, view, entry.slug)
     if pages.site.info.has_pdfs:
         yield entry.folder + paths.PDF, _pdf(partial(document, pages.site, entry, "pdf"), view)
+
+
+def _tasks_by_page(entry: Entry) -> dict[str, str]:
+    return {paths.task_page(entry.folder, task.name): task.name for task in entry.scored.tasks}
 
 
 def _pdf(html: Make, view: TaskSetView) -> Route:

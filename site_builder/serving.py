@@ -1,7 +1,7 @@
 """The published site, kept in memory until anything that it is made from changes."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,6 +9,7 @@ from django.conf import settings
 
 from results import catalog
 from results.models import TaskPrompt, TaskSet
+from site_builder import paths
 from site_builder.pages import NavLink, Pages
 from site_builder.routes import Route, routes
 from site_builder.stored import published_site, site_info
@@ -22,11 +23,11 @@ _building = threading.Lock()
 class ServedSite:
     state: Hashable  # changes whenever the site does
     pages: Pages
-    routes: dict[str, Route]
+    routes: Mapping[str, Route]
     page: Callable[[str], bytes]  # remembers what it made
 
     def file(self, path: str) -> bytes:
-        return self.page(path) if path.endswith(".html") else self.routes[path].make()
+        return self.page(path) if path.endswith((".html", ".xml")) else self.routes[path].make()
 
 
 def extra_links() -> tuple[NavLink, ...]:
@@ -46,6 +47,14 @@ def current_site() -> ServedSite:
     )
     with _building:
         return _site_in(state)
+
+
+def warm_up() -> None:
+    """Make the pages that compare every pair, so that no reader waits for that after a change."""
+    served = current_site()
+    served.page(paths.HOME)
+    for view in served.pages.site.task_sets:
+        served.page(view.path)
 
 
 @lru_cache(maxsize=1)

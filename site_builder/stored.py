@@ -7,7 +7,7 @@ from itertools import starmap
 
 import msgspec
 
-from results import catalog, editing, task_sets
+from results import catalog, editing, task_sets, trial_rows
 from results.datafiles import (
     IndexedSet,
     PublicTrial,
@@ -21,7 +21,7 @@ from results.datafiles import (
 from results.models import ResultSet, SiteSettings, TaskSet
 from results.ordering import alphabetical
 from results.records.result_sets import ScoredSet, Status
-from results.records.trials import Artifact, Flag
+from results.records.trials import Artifact
 from results.scrub import storable
 from site_builder import privacy
 from site_builder.site import Site, by_name
@@ -37,7 +37,7 @@ class StoredTrials:
         rows = catalog.trial_values(slug, PublicTrial.__struct_fields__)
         trials = list(starmap(PublicTrial, rows))
         for trial in trials:
-            trial.flags = tuple(map(Flag, str(trial.flags).split())) if trial.flags else ()
+            trial.flags = trial_rows.flags_from(trial.flags)
         return trials
 
     def texts(self, slug: str, artifact: Artifact, task: str | None = None) -> list[TrialText]:

@@ -4,7 +4,7 @@ The trials must give the figures; the figures must give the pages; the files mus
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -132,7 +132,7 @@ class _ExportedTrials:
         return by_task
 
 
-def _page_differences(root: Path, table: dict[str, Route], present: set[str]) -> Iterator[str]:
+def _page_differences(root: Path, table: Mapping[str, Route], present: set[str]) -> Iterator[str]:
     for path in sorted(present - table.keys()):
         yield f"{path} is no part of this site."
     for path, route in table.items():
