@@ -72,6 +72,7 @@ def main(seed: int = 0) -> None:
             _show_kinds(small, large)
             _show_targets(small, large)
             print(f"Not timed, for want of an address: {', '.join(listing.missed) or 'none'}")
+            _show_just_after_a_change(server, admin)
             harbor_view.compare(folder, seed, large["api/v1/result-sets/<slug>/tasks"].median)
             watching.compare(server, admin)
 
@@ -106,6 +107,14 @@ def _time_pages(server: Server, admin: Account, listing: Listing) -> Reads:
         first, *later = (_seconds(browser, url) for _ in range(1 + REPEATS))
         reads[page.route] = Read(first, statistics.median(later), page.queries)
     return reads
+
+
+def _show_just_after_a_change(server: Server, admin: Account) -> None:
+    """Before the server has made these pages again by itself."""
+    for page in ("", f"task-sets/{TASK_SET}/"):
+        admin.api(server)("PATCH", f"task-sets/{TASK_SET}", json={"notes": f"Before /{page}"})
+        seconds = _seconds(Api(server.address), f"{server.address}/{page}")
+        print(f"/{page} just after a change: {1000 * seconds:.0f} ms")
 
 
 def _seconds(browser: Api, url: str) -> float:

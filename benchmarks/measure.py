@@ -1,7 +1,6 @@
 """What the benchmarks share: timing a command, finding a peer, and printing a ratio."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -72,9 +71,11 @@ def peer(program: Path, home: Path, *arguments: object) -> Timing:
 
 
 def median_of(times: int, measure: Callable[[], Timing]) -> Timing:
-    timings = [measure() for _ in range(times)]
-    middle = statistics.median_low(timing.seconds for timing in timings)
-    return next(timing for timing in timings if timing.seconds == middle)
+    return middle([measure() for _ in range(times)])
+
+
+def middle(timings: Sequence[Timing]) -> Timing:
+    return sorted(timings, key=lambda timing: timing.seconds)[(len(timings) - 1) // 2]
 
 
 def show(work: str, ours: Timing, theirs: Timing | None = None, target: str = "") -> None:

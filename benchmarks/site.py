@@ -1,14 +1,10 @@
-"""The weight of a task set's page, the time for its PDF, and how fast pages are served."""
+"""The weight of a task set's page, and the time for its PDF."""
 
 import csv
 import gzip
-import os
 import random
 import re
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.measure import benchweb, show
@@ -16,8 +12,7 @@ from benchmarks.measure import benchweb, show
 
 def main(seed: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        _page_and_pdf(Path(scratch, "small"), seed)
-        _serving(Path(scratch, "large"), seed)
+        _page_and_pdf(Path(scratch, "sets"), seed)
 
 
 def _page_and_pdf(folder: Path, seed: int) -> None:
@@ -38,49 +33,6 @@ def _page_and_pdf(folder: Path, seed: int) -> None:
     show("its PDF again, from the cache", benchweb(home, *report))
     show("export with all 11 PDFs", benchweb(home, "export", site))
     show("verify", benchweb(home, "verify", site))
-
-
-def _serving(folder: Path, seed: int) -> None:
-    home = _published(folder, seed, agents=100, tasks=500, trials=10)
-    env = {**os.environ, "BENCHWEB_HOME": str(home), "DATABASE_URL": ""}
-    code = "from benchmarks.site import time_pages; time_pages()"
-    subprocess.run([sys.executable, "-c", code], env=env, check=True)
-
-
-def time_pages() -> None:
-    """Each kind of page, as first asked for and then again. Needs a process of its own."""
-    from benchweb.startup import open_database
-
-    open_database(web=True)
-    from django.test import Client
-
-    from site_builder.serving import current_site
-
-    client = Client(SERVER_NAME="localhost")
-    client.get("/healthz")
-
-    def milliseconds(path: str) -> float:
-        started = time.perf_counter()
-        assert client.get(f"/{path}").status_code == 200
-        return 1000 * (time.perf_counter() - started)
-
-    print(f"{'first request after a change, 100 × 500 × 10':<58}{milliseconds(''):7.0f} ms")
-    site = current_site().pages.site
-    view = site.task_sets[0]
-    paths = {
-        "home": "index.html",
-        "task set": view.path,
-        "result set": view.entries[0].path,
-        "another result set": view.entries[1].path,
-        "task": view.tasks[0].path,
-        "agents": "agents/index.html",
-        "agent": site.agents[0].path,
-        "methodology": "methodology.html",
-        "data": "data.html",
-    }
-    for name, path in paths.items():
-        first, again = milliseconds(path), milliseconds(path)
-        print(f"  {name:<56}{first:7.0f} ms, then {again:.0f} ms | target: under 100 ms")
 
 
 def _published(folder: Path, seed: int, *, agents: int, tasks: int, trials: int) -> Path:
