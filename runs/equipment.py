@@ -1,7 +1,7 @@
 """The agents, sandboxes and proxy of one process, each set up once, and attempts made with them."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from results import blobs
+from results.errors import Refused
 from results.records.setting import SAMPLING, Setting
+from results.records.trials import EndedBy
 from results.scrub import environment_secrets, scrub, scrub_text
 from runs import snapshot_store
 from runs.agents import catalog
 from runs.agents.agent import Agent
 from runs.agents.cli import signed_in
-from runs.engine.attempt import AttemptPlan, AttemptResult, Halt, ModelSession
+from runs.engine.attempt import AttemptPlan, AttemptResult, Halt, ModelSession, Stopped
 from runs.engine.running import run_attempt
 from runs.lifecycle import Claim, Report
 from runs.models import RunSetting
@@ -56,6 +58,8 @@ class Equipment:
         self._kits: dict[tuple[int, int], Kit] = {}
         self._sandboxes: dict[tuple[str, str], Sandbox] = {}
         self.secrets = environment_secrets()
+        # A pool's worker leaves the run to the others. Without this, the run stops.
+        self.leave_run: Callable[[str, Refused], None] | None = None
 
     def kit(self, run_setting_id: int, epoch: int) -> Kit:
         """The first call may install the agent. Refuses what this machine cannot run."""
@@ -81,8 +85,20 @@ class Equipment:
             task_names=kit.task_names,
         )
         result = run_attempt(plan, kit.sandbox, model=_session(kit, task, ledger), stop=stop)
+        if result.record.ended_by in (EndedBy.HARNESS, EndedBy.VERIFIER):
+            self._require_sandbox(kit.setting, claim.run_id)
         retried = result.retryable and trial.retries < (kit.setting.retry_attempts or 0)
         return _report(result, kit.setting, self.secrets, retried=retried)
+
+    def _require_sandbox(self, setting: Setting, run_id: str) -> None:
+        """A machine whose sandbox has broken down would end one trial after another unscored."""
+        try:
+            choice.choose(setting.sandbox or "", [], setting, bundled=False)
+        except Refused as refusal:
+            if self.leave_run is None:
+                raise
+            self.leave_run(run_id, refusal)
+            raise Stopped from refusal
 
     def _assemble(self, run_setting_id: int) -> Kit:
         stored = RunSetting.objects.select_related("run__version").get(pk=run_setting_id)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
 from runs import leases, supervising, taking
 from runs.models import Run, RunStatus
@@ -99,5 +100,6 @@ def pool_worker(environ: Mapping[str, str], *, pool: str, slots: int) -> Iterato
         closing(PooledQueue(worker.execute, slots)) as queue,
         ThreadPoolExecutor(1, thread_name_prefix="vetting") as vetting,
     ):
+        worker.equipment.leave_run = partial(taking.decline, worker)
         yield PoolWorker(worker, queue, vetting)
         vetting.shutdown(cancel_futures=True)

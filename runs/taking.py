@@ -30,7 +30,12 @@ def consider(worker: Worker, run_id: str) -> None:
     except Exception as error:
         if is_passing(error):
             raise
-        retrying(_decline, run, worker.row, worker.halt(error, run_id))
+        decline(worker, run_id, error)
+
+
+def decline(worker: Worker, run_id: str, error: Exception) -> None:
+    """Also for a run that it has taken, of which it then claims no more trials."""
+    retrying(_decline, run_id, worker.row, worker.halt(error, run_id))
 
 
 def _equip(worker: Worker, run: Run, stored: RunSetting) -> Kit:
@@ -96,9 +101,11 @@ def _is_under_way(run: Run) -> bool:
 
 
 @transaction.atomic
-def _decline(run: Run, worker: models.Worker, why: Halt) -> None:
-    if not lifecycle.locked(run.pk).is_running:
+def _decline(run_id: str, worker: models.Worker, why: Halt) -> None:
+    run = lifecycle.locked(run_id)
+    if not run.is_running:
         return
+    run.workers.remove(worker)
     cause = why.cause.rstrip(".") + "."
     if not run.declinations.filter(worker=worker, cause=cause).exists():
         log.warning("Declined a run", extra={"run": run.pk, "cause": cause, "next": why.next_step})

@@ -4,7 +4,7 @@ import signal
 
 from tests.lab.lab import POOL, waiting_agent
 from tests.rigs.model_server import ModelServer
-from tests.runs.task_folders import SOLVE, wait_until
+from tests.runs.task_folders import SOLVE, breakable_bubblewrap, wait_until
 from tests.runs.test_resume import processes_with
 from tests.web.serving import add_users, serving
 
@@ -180,6 +180,21 @@ def test_a_pools_run_is_followed_and_adjusted_whatever_becomes_of_its_folder(lab
     wait_until(lambda: lab.benchweb.query("SELECT draining FROM runs_worker") == [(True,)])
     waiting = lab.benchweb.json("run", tasks, "-a", "nop", *POOL, "--detach")["waiting"]
     assert waiting["cause"] == "The pool default has no worker."
+
+
+def test_a_worker_whose_sandbox_breaks_leaves_its_trials_to_the_others(lab, tasks, tmp_path):
+    env, broken = breakable_bubblewrap(tmp_path / "bin")
+    lab.start_workers(1, "-j", 1, env=env)
+    lab.hand_over(tasks, *waiting_agent(0.5), "--retry-attempts", 0)
+    wait_until(lab.attempts)
+    broken.touch()
+    wait_until(lambda: lab.benchweb.query("SELECT 1 FROM runs_declination"))
+    (run,) = lab.benchweb.json("runs")["runs"]
+    assert "No working sandbox (bubblewrap)" in run["waiting"]["cause"]
+
+    lab.start_worker("-j", 4)
+    wait_until(lab.has_ended)
+    assert lab.outcomes() == {"passed": 6}
 
 
 def test_pools_are_refused_on_sqlite(new_on_sqlite, tasks):

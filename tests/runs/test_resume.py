@@ -9,7 +9,7 @@ import pytest
 
 from runs import launching, progress, replanning, resuming, versions
 from runs.models import Run, RunStatus
-from tests.runs.task_folders import wait_until, write_task
+from tests.runs.task_folders import breakable_bubblewrap, wait_until, write_task
 
 SLOW = ("-a", "command", "--agent-command", "sleep 0.2; echo 42 > answer")
 
@@ -154,6 +154,17 @@ def test_a_raised_budget_is_no_change(benchweb, tasks):
     assert benchweb.json("resume", stopped["id"], status=1)["result_sets"] == stopped["result_sets"]
     done = benchweb.json("resume", stopped["id"], "--max-cost-usd", 100)
     assert (done["status"], done["result_sets"][0]["metrics"]["n_trials"]) == ("finished", 6)
+
+
+def test_a_sandbox_that_breaks_down_stops_the_run_and_costs_no_trial(benchweb, tasks, tmp_path):
+    env, broken = breakable_bubblewrap(tmp_path / "bin")
+    process = benchweb.start("run", tasks, *SLOW, "-j", 1, env=env)
+    wait_until(lambda: attempts(benchweb))
+    broken.touch()
+    assert "The run stopped early. No working sandbox" in process.communicate()[1]
+
+    (result_set,) = benchweb.json("resume", run_id(benchweb), "-j", 6)["result_sets"]
+    assert (result_set["metrics"]["n_trials"], result_set["metrics"]["passes"]) == (6, 6)
 
 
 def test_a_run_resumes_where_its_folders_are_gone(benchweb, tasks, tmp_path):
