@@ -4,27 +4,31 @@ import fcntl
 import os
 import shutil
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-PREFIX = "benchweb-scratch-"
-# A folder this new may not have been locked yet.
-GRACE_SECONDS = 5
-
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(
+    kind: str = "scratch", remove: Callable[[Path], None] = shutil.rmtree
+) -> Iterator[Path]:
     """A folder is locked while in use, so an unlocked one was left behind, and is removed."""
-    for left in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+    prefix = f"benchweb-{kind}."
+    for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
         with suppress(OSError):
-            status = left.lstat()
-            if status.st_uid == os.getuid() and time.time() - status.st_mtime > GRACE_SECONDS:
+            if left.lstat().st_uid == os.geteuid():
                 with _locked(left):
-                    shutil.rmtree(left)
-    with tempfile.TemporaryDirectory(prefix=PREFIX) as name, _locked(Path(name)):
-        yield Path(name).resolve()
+                    remove(left)
+    made = Path(tempfile.mkdtemp()).resolve()
+    with _locked(made):
+        # Named only now, or another process could take it for a leftover.
+        folder = made.rename(made.with_name(prefix + made.name))
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):  # a later start tries again
+                remove(folder)
 
 
 @contextmanager

@@ -14,13 +14,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from runs.sandboxes import folders, owners
+from results.scratch import scratch_folder
+from runs.sandboxes import folders
 from runs.sandboxes.entries import Entry
 from runs.sandboxes.local_process import LocalProcess
 from runs.sandboxes.sandbox import BoxSpec, Command, Doorman, SandboxError, Sink
 
 PYTHON_NAMES = ("python", "python3")
-_PREFIX = "benchweb-boxes."
 _WRITABLE = ("workspace", "home", "tmp")
 
 
@@ -31,7 +31,7 @@ def base_python() -> Path:
 
 @dataclass(frozen=True)
 class Scratch:
-    """A private folder labelled as ours."""
+    """A private folder for boxes."""
 
     folder: Path
     janitor: Executor
@@ -50,26 +50,14 @@ class Scratch:
 
 @contextmanager
 def open_scratch() -> Iterator[Scratch]:
-    _remove_leftovers()
-    folder = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{owners.current()}.")).resolve()
-    try:
-        with ThreadPoolExecutor(4, "janitor") as janitor:
-            yield Scratch(folder, janitor)
-    finally:
-        discard(folder)
+    with scratch_folder("boxes", discard) as folder, ThreadPoolExecutor(4, "janitor") as janitor:
+        yield Scratch(folder, janitor)
 
 
 def discard(folder: Path) -> None:
     # Failing to tidy up must not cost a verdict. A later start tries again.
     with suppress(OSError):
         folders.remove(folder)
-
-
-def _remove_leftovers() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(_PREFIX + "*"):
-        with suppress(OSError):
-            if folder.lstat().st_uid == os.geteuid() and owners.is_dead(folder.name.split(".")[1]):
-                discard(folder)
 
 
 @contextmanager

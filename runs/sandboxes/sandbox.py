@@ -175,6 +175,6 @@ class Sandbox(Protocol):
     def start(self, spec: BoxSpec, stop: threading.Event) -> AbstractContextManager[Box]:
         """Build what is needed and start a box. Leaving the context removes every trace of it.
 
-        Raises `SandboxError`, also promptly once `stop` is set. Everything created is labelled
-        with `owners.current()`, so that a later start can remove it if we are killed.
+        Raises `SandboxError`, also promptly once `stop` is set. Should we be killed, a later
+        start has to find and remove what is left: see `owners` and `scratch_folder`.
         """

@@ -207,9 +207,7 @@ def test_scratch_that_a_killed_process_left_is_removed_but_not_what_is_in_use(
 ):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with scratch.scratch_folder() as in_use:
-        (left := tmp_path / f"{scratch.PREFIX}left").mkdir()
-        for folder in (in_use, left):
-            os.utime(folder, (0, 0))
+        (left := tmp_path / "benchweb-scratch.left").mkdir()
         with scratch.scratch_folder():
             assert (in_use.exists(), left.exists()) == (True, False)
     assert not list(tmp_path.iterdir())
