@@ -88,15 +88,15 @@ def _parsed(url: str) -> dict[str, Any]:
         raise Refused("DATABASE_URL is not a PostgreSQL URL.", URL_FORM)
     try:
         parts = urlsplit(url)
-        parsed = dict(dj_database_url.parse(url))
+        parsed: dict[str, Any] = dict(dj_database_url.parse(url))
     except ValueError:
         raise Refused("DATABASE_URL cannot be read.", URL_FORM) from None
     if parts.fragment or "@" in parts.path + parts.query:
         raise Refused("DATABASE_URL cannot be read.", URL_FORM)
     if not 0 < len(str(parsed["NAME"])) < 64:
         raise Refused("DATABASE_URL needs a database's name, of up to 63 characters.", URL_FORM)
-    # Django would take others for its own, and locking depends on such as the isolation level.
+    # Django would obey its own options too, such as an isolation level that breaks our locking.
     known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
-    if unknown := dict(parsed.get("OPTIONS", {})).keys() - known:
+    if unknown := parsed.get("OPTIONS", {}).keys() - known:
         raise Refused(f"DATABASE_URL has the unknown option {min(unknown)}.", "use only libpq's")
     return parsed
