@@ -62,7 +62,7 @@ def locked(run_id: str) -> Run:
 
 
 def _locked(run_id: str) -> Run:
-    run = Run.objects.select_for_update(no_key=True).defer("request").get(pk=run_id)
+    run = statements.get(Run, run_id, lock=True)
     run.sequence += 1
     return run
 
@@ -83,8 +83,8 @@ def claim(run_id: str, trial_id: int, worker: Worker) -> Claim | None:
     # A delivery can outlive a resume, after which each worker has to take the run anew.
     if run.pool and not run.workers.contains(worker):
         return None
-    trial = RunTrial.objects.filter(pk=trial_id, state=TrialState.QUEUED).first()
-    if trial is None:
+    trial = statements.get(RunTrial, trial_id)
+    if trial.state != TrialState.QUEUED:
         return None
     _move(run, trial, TrialState.RUNNING)
     attempt = Attempt.objects.create(
@@ -108,7 +108,7 @@ def finish(claim: Claim, report: Report, tallies: Tallies) -> list[int]:
     # Before the lock, which all the run's workers wait for, and in one order against deadlocks.
     blobs.put_sealed(sorted(report.artifacts.values()))
     run = _locked(claim.run_id)
-    attempt = Attempt.objects.get(pk=claim.attempt_id)
+    attempt = statements.get(Attempt, claim.attempt_id)
     if attempt.state != AttemptState.RUNNING:
         raise LeaseLost
     trial = claim.trial

@@ -4,12 +4,23 @@ The ORM takes several times as long to build these as the database takes to run 
 under the lock is what limits a run's trials a second.
 """
 
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import Model
 
 from runs.models import Run, TrialState
+
+Row = TypeVar("Row", bound=Model)
+
+
+def get(model: type[Row], pk: str | int, *, lock: bool = False) -> Row:
+    """A lock lasts until the transaction ends. On SQLite, the transaction itself is one."""
+    locking = " FOR NO KEY UPDATE" if lock and connection.features.has_select_for_update else ""
+    query = f"SELECT * FROM {model._meta.db_table} WHERE id = %s{locking}"
+    for row in model._default_manager.raw(query, [pk]):
+        return row
+    raise model.DoesNotExist
 
 
 def update(row: Model, **changes: object) -> None:

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import IO
 
@@ -34,12 +35,12 @@ def write_entries(
     root: Path, below: Sequence[str], entries: Iterable[Entry], owner: int | None = None
 ) -> None:
     """Lay entries over a folder, replacing whatever is in their way."""
-    for entry in entries:
-        parts = [*below, *filter(None, entry.path.split("/"))]
-        if ".." in parts:
-            raise ValueError(f"{entry.path!r} leads out of its folder")
-        if parts and entry.kind != "other":
-            with _descended(root, parts[:-1], create=True, owner=owner) as parent:
+    placed = ((_parts(below, entry), entry) for entry in entries if entry.kind != "other")
+    named = ((parts, entry) for parts, entry in placed if parts)
+    # Neighbours mostly share a folder, which is then opened once.
+    for parents, neighbours in groupby(named, key=lambda item: item[0][:-1]):
+        with _descended(root, parents, create=True, owner=owner) as parent:
+            for parts, entry in neighbours:
                 _write(parent, parts[-1], entry, owner)
 
 
@@ -51,6 +52,13 @@ def remove(root: Path, below: Sequence[str] = ()) -> None:
         _descended(root.parent, parents) as parent,
     ):
         _remove(parent, name)
+
+
+def _parts(below: Sequence[str], entry: Entry) -> list[str]:
+    parts = [*below, *filter(None, entry.path.split("/"))]
+    if ".." in parts:
+        raise ValueError(f"{entry.path!r} leads out of its folder")
+    return parts
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from results.scratch import scratch_folder
 from runs.sandboxes import folders
@@ -128,10 +128,12 @@ class LocalBox(ABC):
 
     def write(self, folder: str, entries: Iterable[Entry], *, for_user: bool) -> None:
         owner = self.owner if for_user else None
-        for entry in chain([Entry(path="", kind="folder", mode=0o755)], entries):
-            if entry.path or folder != "/":
-                parts = self._parts(f"{folder.rstrip('/')}/{entry.path}")
-                folders.write_entries(self.root, parts, [replace(entry, path="")], owner)
+        kept = (
+            replace(entry, path="/".join(self._parts(f"{folder.rstrip('/')}/{entry.path}")))
+            for entry in chain([Entry(path="", kind="folder", mode=0o755)], entries)
+            if entry.path or folder != "/"
+        )
+        folders.write_entries(self.root, [], kept, owner)
 
     def remove(self, paths: Sequence[str]) -> None:
         for path in paths:
@@ -152,5 +154,5 @@ class LocalBox(ABC):
         normal = os.path.normpath(path)
         for name, place in self.places.items():
             if normal == place or normal.startswith(place + "/"):
-                return [name, *PurePosixPath(normal[len(place) + 1 :]).parts]
+                return (name + normal.removeprefix(place)).split("/")
         raise SandboxError(f"{path} is outside the sandbox's own folders", retryable=False)
