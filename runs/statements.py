@@ -6,6 +6,7 @@ under the lock is what limits a run's trials a second.
 
 from typing import Any, TypeVar
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import connection
 from django.db.models import Model
 
@@ -20,7 +21,7 @@ def get(model: type[Row], pk: str | int, *, lock: bool = False) -> Row:
     query = f"SELECT * FROM {model._meta.db_table} WHERE id = %s{locking}"
     for row in model._default_manager.raw(query, [pk]):
         return row
-    raise model.DoesNotExist
+    raise ObjectDoesNotExist(f"There is no {model._meta.verbose_name} {pk}.")
 
 
 def update(row: Model, **changes: object) -> None:
