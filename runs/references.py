@@ -35,9 +35,14 @@ class ReferenceSummary:
 def get(task_set: TaskSet, number: int | None = None) -> StoredReference:
     """That version, or the latest."""
     stored = (task_set.references.filter(number=number) if number else task_set.references).first()
+    if stored is None and (latest := task_set.references.first()):
+        raise NotFound(
+            f"The reference of {task_set.name} has no version {number}.",
+            f"ask for one up to {latest.number}",
+        )
     if stored is None:
         raise NotFound(
-            f"The task set {task_set.name} has no reference{f' {number}' if number else ''}.",
+            f"The task set {task_set.name} has no reference.",
             f"give it one: benchweb reference set {task_set.slug} FILE",
         )
     return stored

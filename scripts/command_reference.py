@@ -22,6 +22,9 @@ INTRODUCTION = """\
 An error is a line that names the cause, then a `next:` line. `--json` prints one document on
 standard output, also when a check fails, and progress goes to standard error. In it, rates are
 fractions, intervals are `[low, high]`, and an unknown value is `null`.
+
+An option that is given twice takes its last value, unless it is marked repeatable. For several
+agents or models in one run, use [`--config`](running.md#several-settings-in-one-run).
 """
 
 

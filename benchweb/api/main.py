@@ -83,7 +83,7 @@ def _describe(shape: dict[str, Any], request: type[SettingRequest | Resources]) 
         if option.terminal_only:
             shape["properties"].pop(name, None)
         else:
-            shape["properties"][name]["description"] = option.help
+            shape["properties"][name]["description"] = option.help_with_default
 
 
 def _unauthenticated(request: HttpRequest, error: object) -> HttpResponse:

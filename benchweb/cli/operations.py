@@ -30,7 +30,10 @@ def demo(serve: bool, out: Path | None, remove: bool, port: int, as_json: bool) 
     from site_builder.export import export_site
 
     if remove:
-        return say("Removed the demo." if demo.remove(actor()) else "There is no demo to remove.")
+        removed = demo.remove(actor())
+        if as_json:
+            return say_json({"removed": removed})
+        return say("Removed the demo." if removed else "There is no demo to remove.")
     demo.refuse_if_in_use()
     if not demo.is_published():
         _run_demo()
@@ -45,7 +48,7 @@ def demo(serve: bool, out: Path | None, remove: bool, port: int, as_json: bool) 
         say_result_sets(summaries)
         say(f"\nThe static site, with its PDF reports: {folder / 'index.html'}")
     if serve:
-        click.get_current_context().invoke(serving.serve, port=port)
+        serving.run_server(serving.LOOPBACK, port, greet=note if as_json else say)
     return None
 
 

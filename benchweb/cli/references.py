@@ -6,6 +6,7 @@ import click
 
 from benchweb.cli.output import actor, json_option, say, say_json
 from benchweb.startup import open_database
+from results.errors import Refused
 
 reference = click.Group("reference", help="The setup that a task set's runs must match.")
 
@@ -14,7 +15,9 @@ name_argument = click.argument("name", help="The task set.")
 
 @reference.command()
 @name_argument
-@click.option("--version", type=int, metavar="N", help="An earlier version's number.")
+@click.option(
+    "--version", type=click.IntRange(min=1), metavar="N", help="An earlier version's number."
+)
 @json_option
 def show(name: str, version: int | None, as_json: bool) -> None:
     """Print a task set's reference."""
@@ -56,7 +59,7 @@ def set_reference(name: str, file: Path, as_json: bool) -> None:
     metavar="N",
     help="Which of the run's settings.",
 )
-@click.option("--output", "-o", type=Path, metavar="FILE", help="A new file.")
+@click.option("--output", "-o", type=Path, metavar="FILE", help="A new file, or - to print it.")
 @json_option
 def from_run(run_id: str, setting: int, output: Path | None, as_json: bool) -> None:
     """Write a strict reference that a run matches."""
@@ -65,7 +68,10 @@ def from_run(run_id: str, setting: int, output: Path | None, as_json: bool) -> N
     from runs.planning.reference import parse
 
     text = references.from_run(progress.find(run_id), setting - 1)
+    output = None if output == Path("-") else output
     if output:
+        if output.exists():
+            raise Refused(f"{output} is there already.", "name a new file")
         with output.open("x", encoding="utf-8") as file:
             file.write(text)
     if as_json:

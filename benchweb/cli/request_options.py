@@ -12,7 +12,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def with_options(
-    *kinds: type[SettingRequest | Resources], only: Collection[str] = ()
+    *kinds: type[SettingRequest | Resources], only: Collection[str] = (), show_defaults: bool = True
 ) -> Callable[[Command], Command]:
     """The command receives them in its `**options`."""
 
@@ -21,7 +21,10 @@ def with_options(
         for name, annotation, option in reversed(declared):
             if not only or name in only:
                 flags = flag(name), *option.aliases.split()
-                command = click.option(name, *flags, help=option.help, **_kind(annotation))(command)
+                reading = _kind(annotation)
+                text = option.help_with_default if show_defaults else option.help
+                text += " [repeatable]" if reading.get("multiple") else ""
+                command = click.option(name, *flags, help=text, **reading)(command)
         return command
 
     return decorate

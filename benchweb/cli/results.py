@@ -18,7 +18,11 @@ task_set_option = click.option("--task-set", metavar="NAME", help="Only this tas
 @task_set_option
 @click.option("--drafts", is_flag=True, help="Only drafts.")
 @click.option(
-    "--search", default="", metavar="WORDS", help="Only those with these words in their names."
+    "--search",
+    default="",
+    show_default=False,
+    metavar="WORDS",
+    help="Only those with these words in their names.",
 )
 @json_option
 def list_result_sets(task_set: str | None, drafts: bool, search: str, as_json: bool) -> None:
@@ -87,7 +91,7 @@ def remove(slug: str, as_json: bool) -> None:
     multiple=True,
     metavar="CHECK=REASON",
     help="Publish although a check fails, with the reason beside the result. "
-    "The checks: unfinished, run-check, unscored, headline, controls.",
+    "The checks: unfinished, run-check, unscored, headline, controls. [repeatable]",
 )
 @json_option
 def publish(

@@ -17,6 +17,7 @@ from benchweb.signals import stop_signals
 from results.errors import CheckFailed, Refused
 from results.formatting import plural
 from results.records.card import CardLine
+from results.records.result_sets import Status
 from runs import control_runs, launching, progress, resuming, run_files, supervising
 from runs.engine.attempt import Halt
 from runs.models import Run, RunStatus, Worker
@@ -100,8 +101,9 @@ def conclude(run_id: str, *, as_json: bool, out: str | None = None) -> None:
     else:
         _say_ending(run, report)
     exit_as_ended(report)
-    if report.result_sets and not as_json:
-        note(f"next: benchweb publish {' '.join(each.slug for each in report.result_sets)}")
+    drafts = [each.slug for each in report.result_sets if each.status == Status.DRAFT]
+    if drafts and not as_json:
+        note(f"next: benchweb publish {' '.join(drafts)}")
 
 
 def conclude_check(plan: RunPlan, run_id: str, *, as_json: bool) -> None:

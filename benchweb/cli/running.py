@@ -9,6 +9,7 @@ import click
 from benchweb.cli.output import actor, json_option, note, say, say_json, say_table
 from benchweb.cli.request_options import with_options
 from benchweb.startup import open_database
+from results.errors import Refused
 from runs.planning.request import Resources, RunRequest, SettingRequest, is_given
 
 run_argument = click.argument("run_id", metavar="RUN", help="The id that `run` and `runs` print.")
@@ -40,6 +41,8 @@ def run(
     """Run an agent on a task set."""
     from runs.planning.config import build_request
 
+    if tasks and tasks_dir:
+        raise Refused(f"Both {tasks} and --tasks-dir {tasks_dir} name the tasks.", "leave one out")
     tasks = tasks or tasks_dir
     if not (tasks or config) and options["include"]:
         # `--tasks FOLDER`, with no other task set named.
@@ -66,7 +69,7 @@ def run(
 @detach_option
 @yes_option
 @json_option
-@with_options(Resources, SettingRequest)
+@with_options(Resources, SettingRequest, show_defaults=False)
 def resume(
     run_id: str,
     restart_changed: bool,
@@ -76,7 +79,10 @@ def resume(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Run the trials that a stopped run did not finish."""
+    """Run the trials that a stopped run did not finish.
+
+    An option that is left out stays as the run has it.
+    """
     open_database()
     from benchweb.cli import run_session
     from runs import control_runs, progress, replanning, supervising

@@ -1,9 +1,13 @@
 """`serve`."""
 
+from collections.abc import Callable
+
 import click
 
 from benchweb.cli.output import note, say
 from benchweb.startup import open_database
+
+LOOPBACK = "127.0.0.1"
 
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0 takes a free one."
@@ -11,11 +15,15 @@ port_option = click.option(
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="The address to listen on.")
+@click.option("--host", default=LOOPBACK, metavar="ADDRESS", help="The address to listen on.")
 @port_option
 def serve(host: str, port: int) -> None:
     """Serve the published results, the dashboard and the API."""
     open_database(web=True)
+    run_server(host, port, greet=say)
+
+
+def run_server(host: str, port: int, *, greet: Callable[[str], None]) -> None:
     from benchweb import server
     from benchweb.accounts import users
 
@@ -27,7 +35,7 @@ def serve(host: str, port: int) -> None:
             lines.append(f"  {address}/dashboard/first-admin/{token}/")
 
         def announce() -> None:
-            say("\n".join(lines))
+            greet("\n".join(lines))
             note("Ctrl-C stops the server. Its runs are interrupted, and can be resumed.")
             if advice := server.advice(listener):
                 note(advice)

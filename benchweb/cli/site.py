@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import click
 
@@ -110,7 +110,7 @@ def verify(folder: Path, as_json: bool) -> None:
 @click.option(
     "--format",
     type=click.Choice(get_args(Format)),
-    help="[default: by the file's ending, else pdf]",
+    help="[default: by the file's ending; with none, pdf]",
 )
 @paper_option
 @json_option
@@ -122,14 +122,18 @@ def report(
     as_json: bool,
 ) -> None:
     """Write a report on result sets, drafts included."""
+    chosen = format or _format_by_ending(output)
+    if as_json and str(output) == "-" and chosen != "json":
+        raise Refused(
+            f"With -o -, the output would be {chosen} and not JSON.",
+            "name a file, or use --format json",
+        )
     _start()
     from results import catalog
     from site_builder import reports
     from site_builder.folder import write_whole
     from site_builder.stored import site_info
 
-    ending = output.suffix.lower().removeprefix(".")
-    chosen = format or next((known for known in get_args(Format) if known == ending), "pdf")
     sets = [catalog.get(catalog.resolve(slug)) for slug in slugs]
     content = reports.render(sets, chosen, site_info(paper_size=paper_size))
     if str(output) == "-":
@@ -140,3 +144,13 @@ def report(
         say_json({"path": str(output), "format": chosen, "result_sets": [s.slug for s in sets]})
     else:
         say(f"Wrote {output}.")
+
+
+def _format_by_ending(output: Path) -> Format:
+    ending = output.suffix.lower().removeprefix(".") or "pdf"
+    if ending not in get_args(Format):
+        raise Refused(
+            f"{output} does not end in the name of a report's format.",
+            f"add --format {'|'.join(get_args(Format))}; for HTML, `benchweb export --single-file`",
+        )
+    return cast(Format, ending)

@@ -26,7 +26,13 @@ CHECK_OPTIONS = (
 @click.argument("location", metavar="PATH", help="A folder, an archive, or a git URL[@REF].")
 @click.option("--name", metavar="NAME", help="If not the folder's name.")
 @click.option("--ref", metavar="REF", help="A git branch, tag or commit.")
-@click.option("--subfolder", default="", metavar="DIR", help="Where the tasks are within it.")
+@click.option(
+    "--subfolder",
+    default="",
+    show_default=False,
+    metavar="DIR",
+    help="Where the tasks are within it.",
+)
 @json_option
 def add(location: str, name: str | None, ref: str | None, subfolder: str, as_json: bool) -> None:
     """Store tasks as the current version of a task set."""
@@ -83,10 +89,13 @@ def list_tasks(tasks: str | None, as_json: bool) -> None:
 
 @task_sets.command()
 @click.argument("tasks", help="A folder, NAME or NAME@VERSION.")
-@with_options(SettingRequest, RunRequest, only=CHECK_OPTIONS)
+@with_options(SettingRequest, RunRequest, only=CHECK_OPTIONS, show_defaults=False)
 @json_option
 def check(tasks: str, as_json: bool, **options: Any) -> None:
-    """Run the controls: oracle must pass each task, and nop and shortcut must fail it."""
+    """Run the controls on each task.
+
+    oracle must pass it, and nop and shortcut must fail it. Each gets one trial, or --trials.
+    """
     from runs.planning.config import build_request
 
     request = build_request(tasks, options, None)
@@ -106,12 +115,16 @@ def check(tasks: str, as_json: bool, **options: Any) -> None:
     default="workspace",
     help="The last two need Docker.",
 )
-def new(folder: Path, format: Format) -> None:
+@json_option
+def new(folder: Path, format: Format, as_json: bool) -> None:
     """Write a working task to start from."""
     from shlex import quote
 
     from runs.tasks.scaffold import write_task
 
-    for path in write_task(folder, format):
-        say(str(path))
+    written = [str(path) for path in write_task(folder, format)]
+    if as_json:
+        say_json({"files": written})
+    else:
+        say("\n".join(written))
     note(f"next: benchweb tasks check {quote(str(folder))}")

@@ -32,8 +32,13 @@ class Option:
 
     help: str
     aliases: str = ""
+    default: str = ""
     # It reaches into the launching machine, so forms and the API refuse it.
     terminal_only: bool = False
+
+    @property
+    def help_with_default(self) -> str:
+        return f"{self.help} [default: {self.default}]" if self.default else self.help
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +64,7 @@ class SettingRequest:
         Text | None, Option("For -a command: a shell line. The prompt is in BENCHWEB_PROMPT.")
     ] = None
     agent_dir: Annotated[
-        str | None, Option("A folder that the command gets read-only.", terminal_only=True)
+        Text | None, Option("A folder that the command gets read-only.", terminal_only=True)
     ] = None
     agent_opt: Annotated[
         list[Text], Option("KEY=VALUE. For simulated: pass_rate, cost_usd, seed.")
@@ -69,7 +74,7 @@ class SettingRequest:
         Option("NAME=VALUE for the agent, or NAME to pass yours on.", terminal_only=True),
     ] = field(default_factory=list)
     direct: Annotated[
-        str | None,
+        Text | None,
         Option("Bypass the proxy, with this login variable or file.", terminal_only=True),
     ] = None
 
@@ -83,17 +88,17 @@ class SettingRequest:
     ] = None
     timeout_multiplier: Annotated[Positive | None, Option("Scales the time limits.")] = None
     idle_limit: Annotated[
-        Positive | None, Option("Seconds with no output and no call in flight. [default: 600]")
+        Positive | None, Option("Seconds with no output and no call in flight.", default="600")
     ] = None
     token_budget: Annotated[Tokens | None, Option("Tokens for one trial.")] = None
     turn_budget: Annotated[Tokens | None, Option("Model calls for one trial.")] = None
     retry_attempts: Annotated[
-        Retries | None, Option("Retries for causes outside the agent. [default: 2]")
+        Retries | None, Option("Retries for causes outside the agent.", default="2")
     ] = None
 
     sandbox: Annotated[
         Literal["auto", "bubblewrap", "docker", "host"] | None,
-        Option("Where trials run. host isolates nothing. [default: auto]"),
+        Option("Where trials run. host isolates nothing.", default="auto"),
     ] = None
     sandbox_user: Annotated[Name | None, Option("The user that the agent runs as.")] = None
     sandbox_image: Annotated[Name | None, Option("The Docker image for workspace tasks.")] = None
@@ -128,12 +133,12 @@ class Resources:
 
     jobs: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_JOBS)] | None,
-        Option("Trials at a time. [default: 4]", "-j --concurrency"),
+        Option("Trials at a time.", "-j --concurrency", default="4"),
     ] = None
     max_cost_usd: Annotated[Positive | None, Option("Dollars for the whole run.")] = None
     max_tokens: Annotated[Tokens | None, Option("Tokens for the whole run.")] = None
     out: Annotated[
-        str | None, Option("Also write the run as files here.", "--jobs-dir", terminal_only=True)
+        Text | None, Option("Also write the run as files here.", "--jobs-dir", terminal_only=True)
     ] = None
 
 
@@ -142,7 +147,7 @@ class RunRequest(Resources):
     tasks: str  # a folder, `name` or `name@version`
     settings: list[SettingRequest]
 
-    trials: Annotated[Trials | None, Option("Trials per task. [default: 3]", "--runs")] = None
+    trials: Annotated[Trials | None, Option("Trials per task.", "--runs", default="3")] = None
     include: Annotated[
         list[Text], Option("Only tasks that match: a glob, a,b,c, or tag:NAME.", "-i --tasks")
     ] = field(default_factory=list)
@@ -151,7 +156,7 @@ class RunRequest(Resources):
     )
     tag: Annotated[list[Name], Option("Only tasks with this tag.")] = field(default_factory=list)
     n_tasks: Annotated[Tokens | None, Option("A random sample of this many tasks.")] = None
-    sample_seed: Annotated[Seed | None, Option("The seed of that sample. [default: 0]")] = None
+    sample_seed: Annotated[Seed | None, Option("The seed of that sample.", default="0")] = None
     task_set: Annotated[
         Name | None, Option("The task set's name, if not the folder's.", terminal_only=True)
     ] = None

@@ -35,7 +35,8 @@ def readable(folder: Path) -> Iterator[None]:
 
 def require_file(path: Path) -> None:
     if not path.is_file():
-        raise Refused(f"{path} is missing", "add that file, or move the task out of the set")
+        state = "not a file" if path.exists() else "missing"
+        raise Refused(f"{path} is {state}", "add that file, or move the task out of the set")
 
 
 def read_text(path: Path) -> str:

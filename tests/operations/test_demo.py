@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -49,7 +50,15 @@ def test_the_wheel_holds_all_that_the_demo_needs_and_the_demo_can_be_removed(out
     assert "simulated" in (outside / "site" / "index.html").read_text()
     installed("verify", "site")
 
-    installed("demo", "--remove")
+    command = [sys.executable, "-S", "-m", "benchweb", "demo", "--json", "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--out", "site"], cwd=outside, env=env, **pipes) as serving:
+        greeting = next(line for line in serving.stderr if "Serving" in line or "Ctrl-C" in line)
+        serving.terminate()
+        assert len(json.loads(serving.communicate()[0])["result_sets"]) == 3
+    assert greeting.startswith("Serving at")
+
+    assert json.loads(installed("demo", "--remove", "--json")) == {"removed": True}
     assert "no result sets" in installed("results", "list")
     assert "no runs" in installed("runs")
 

@@ -178,11 +178,17 @@ def test_each_edit_is_a_version_and_an_unchanged_file_does_not_undo_it(benchweb,
     benchweb("reference", "set", "tiny", tmp_path / "edit.toml")
     assert benchweb("reference", "show", "tiny").stdout == "[reference]\n# edited\ntrials = 1\n"
     assert "# from the file" in benchweb("reference", "show", "tiny", "--version", 1).stdout
+    assert "up to 2" in benchweb("reference", "show", "tiny", "--version", 3, status=2).stderr
+    benchweb("reference", "show", "tiny", "--version", 0, status=2)
 
     report = benchweb.json("run", tasks, *SOLVE, "--use-reference")
     assert (report["card"]["reference"]["version"], report["card"]["trials"]["total"]) == (2, 2)
 
     benchweb("reference", "from", report["id"], "-o", tmp_path / "written.toml")
+    printed = benchweb("reference", "from", report["id"], "-o", "-", cwd=tmp_path).stdout
+    assert printed == (tmp_path / "written.toml").read_text()
+    again = benchweb("reference", "from", report["id"], "-o", tmp_path / "edit.toml", status=2)
+    assert "edit.toml is there already" in again.stderr
     benchweb("reference", "set", "tiny", tmp_path / "written.toml")
     same = benchweb.json("run", "tiny", *SOLVE, "--trials", 1, "--dry-run")
     assert same["card"]["reference"]["deviations"] == []

@@ -132,7 +132,8 @@ def test_publishing_needs_controls_for_these_very_tasks_and_they_may_come_later(
 
 
 def test_a_new_task_passes_its_controls(benchweb, tmp_path):
-    benchweb("tasks", "new", tmp_path / "mine")
+    written = benchweb.json("tasks", "new", tmp_path / "mine")["files"]
+    assert str(tmp_path / "mine" / "task.toml") in written
     assert "Every control did as it should" in benchweb("tasks", "check", tmp_path / "mine").stderr
 
 

@@ -8,7 +8,9 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from benchweb.cli.main import app
 from benchweb.cli.output import actor
 from tests.runs.task_folders import SOLVE, wait_until
 
@@ -124,3 +126,34 @@ def test_a_log_has_the_card_at_once_and_a_resume_keeps_its_sources(benchweb, tas
     assert "1 per task (from the reference)" in lines["Trials"]
     assert all(lines[label] in first for label in ("Trials", "Retries", "Sandbox"))
     assert benchweb.json("reference", "from", run_id)["values"]["retry_attempts"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--tasks-dir", "other"), "Both starter and --tasks-dir other name the tasks."),
+        (("--out", ""), "--out: Expected text that is not empty."),
+        (("--agent-dir", ""), "--agent-dir: Expected text that is not empty."),
+        (("--direct", ""), "--direct: Expected text that is not empty."),
+        (("--config", "."), ". is not a file."),
+        (("--trails", 3), "'--trials'?)"),
+    ],
+)
+def test_an_option_that_cannot_be_followed_is_refused_and_not_dropped(benchweb, options, cause):
+    refusal = benchweb.json("run", "starter", "-a", "nop", "--dry-run", *options, status=2)
+    assert refusal["cause"].endswith(cause)
+
+
+def test_help_gives_a_new_runs_defaults_only_where_they_hold():
+    def help_of(*words):
+        return " ".join(CliRunner().invoke(app, [*words, "--help"]).output.split())
+
+    assert "Trials per task. [default: 3]" in help_of("run")
+    assert "[default" not in help_of("resume") + help_of("tasks", "check")
+
+
+def test_only_drafts_are_offered_for_publishing(benchweb, tasks):
+    report = benchweb.json("run", tasks, *SOLVE, "--trials", 1)
+    assert "next: benchweb publish" in benchweb("resume", report["id"]).stderr
+    benchweb("publish", "--all-drafts", "--pilot")
+    assert "benchweb publish" not in benchweb("resume", report["id"]).stderr

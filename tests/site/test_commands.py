@@ -77,6 +77,13 @@ def test_report_takes_its_format_from_the_option_or_the_files_ending(lab, tmp_pa
     assert not (tmp_path / "x.pdf").exists()
 
 
+def test_a_report_is_never_another_format_than_was_asked_for(benchweb, tmp_path):
+    refusal = benchweb.json("report", "any", "-o", tmp_path / "report.html", status=2)
+    assert "report.html does not end in" in refusal["cause"]
+    refusal = benchweb.json("report", "any", "--format", "md", "-o", "-", status=2)
+    assert "md and not JSON" in refusal["cause"]
+
+
 def test_export_refuses_an_address_that_is_none(lab, tmp_path):
     refused = lab("export", tmp_path / "site", "--base-url", "javascript:alert(1)", status=2)
     assert "is not a site's address" in refused.stderr

@@ -73,11 +73,10 @@ def option_fields(kind: type[SettingRequest | Resources]) -> dict[str, forms.Fie
     """A field for each option that is safe to give over HTTP."""
     fields = {}
     for name, annotation, option in options_of(kind):
-        help_text, _, default = option.help.removesuffix("]").partition(" [default: ")
         if not option.terminal_only:
-            fields[name] = field_for(name, annotation, _HELP.get(name, with_labels(help_text)))
-            if default and not isinstance(fields[name], forms.ChoiceField):
-                fields[name].widget.attrs["placeholder"] = default
+            fields[name] = field_for(name, annotation, _HELP.get(name, with_labels(option.help)))
+            if option.default and not isinstance(fields[name], forms.ChoiceField):
+                fields[name].widget.attrs["placeholder"] = option.default
     return fields
 
 
