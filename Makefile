@@ -1,13 +1,14 @@
 PYTHON ?= python3
+PORT ?= 8000
 BIN := .venv/bin
 PACKAGES := benchweb results runs site_builder
 STORAGE_TESTS := tests/store tests/web tests/dashboard/test_pages.py tests/dashboard/test_forms.py \
 	$(patsubst %,tests/runs/test_%.py,lifecycle queues reference resume transactions)
 
-.PHONY: run test test-postgresql lint bench setup setup-dev requirements
+.PHONY: run test test-postgresql lint bench docs setup setup-dev requirements
 
 run: setup
-	$(BIN)/benchweb demo
+	$(BIN)/benchweb demo --port $(PORT)
 
 test: setup-dev
 	$(BIN)/pytest -n 2 --dist loadfile $(TESTS)
