@@ -40,14 +40,13 @@ def queue_next(run: Run) -> list[int]:
         "SELECT COUNT(*) FROM runs_runtrial WHERE run_id = %s AND state IN (%s, %s)",
         *(run.pk, TrialState.QUEUED, TrialState.RUNNING),
     )
-    next_ones = (
-        "SELECT id FROM runs_runtrial WHERE run_id = %s AND state = %s ORDER BY position LIMIT %s"
+    queued = _column(
+        "SELECT id FROM runs_runtrial WHERE run_id = %s AND state = %s ORDER BY position LIMIT %s",
+        *(run.pk, TrialState.WAITING, max(0, run.jobs - active)),
     )
-    which = run.pk, TrialState.WAITING, max(0, run.jobs - active)
-    queued = _column(next_ones, *which)
     with connection.cursor() as cursor:
-        statement = f"UPDATE runs_runtrial SET state = %s WHERE id IN ({next_ones})"
-        cursor.execute(statement, [TrialState.QUEUED, *which])
+        rows = [(TrialState.QUEUED, trial_id) for trial_id in queued]
+        cursor.executemany("UPDATE runs_runtrial SET state = %s WHERE id = %s", rows)
     return queued
 
 
