@@ -5,18 +5,16 @@ import os
 import random
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial, reduce
 from itertools import chain
 from operator import add
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from benchmarks.measure import Timing, benchweb, peer, peer_program, show
-
-T = TypeVar("T")
+from benchmarks.measure import Timing, benchweb, middle, peer, peer_program, show
 
 
 class Size(NamedTuple):
@@ -54,7 +52,7 @@ def _compare(results: Path, scratch: Path, size: Size) -> None:
         additions.append(_import_and_export(scratch / "one-more", scratch / str(repeat)))
         _warm_the_cache(results)
         reports.append(_their_report(results, scratch))
-    theirs = reports[0] and _middle(reports, lambda report: report.seconds)
+    theirs = reports[0] and middle(reports)
     work = f"import, publish and export {size.sets * TASKS * TRIALS_PER_TASK:,} trials"
     _show_steps(work, rounds, theirs, size.target)
     _show_steps("one more set, and export again", additions, theirs, size.one_more_target)
@@ -63,14 +61,11 @@ def _compare(results: Path, scratch: Path, size: Size) -> None:
 def _show_steps(
     work: str, rounds: list[dict[str, Timing]], theirs: Timing | None, target: str
 ) -> None:
-    steps = _middle(rounds, lambda steps: sum(step.seconds for step in steps.values()))
-    show(work, reduce(add, steps.values()), theirs, target)
-    for command, timing in steps.items():
+    by_total = {reduce(add, steps.values()): steps for steps in rounds}
+    total = middle(list(by_total))
+    show(work, total, theirs, target)
+    for command, timing in by_total[total].items():
         show(f"  {command} ({timing.cpu_seconds:.1f} s of CPU)", timing)
-
-
-def _middle(items: list[T], seconds: Callable[[T], float]) -> T:
-    return sorted(items, key=seconds)[len(items) // 2]
 
 
 def _warm_the_cache(results: Path) -> None:

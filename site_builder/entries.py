@@ -11,7 +11,7 @@ from markupsafe import Markup
 from results import shapes
 from results.comparison import wording
 from results.datafiles import FIGURES, MANIFEST, TEXT_FILES, TRIALS_CSV, TRIALS_JSONL, set_folder
-from results.formatting import count, percent, plural
+from results.formatting import count, percent, percent_range, plural
 from results.ordering import date_key
 from results.records.result_sets import Context, Metrics, ScoredSet, Status
 from results.records.setting import Setting
@@ -212,11 +212,10 @@ class Entry:
     def summary(self) -> str:
         """The result in one sentence."""
         metrics = self.metrics
-        low, high = map(percent, metrics.interval)
         return (
             f"{self.marked_label} has a pass rate of {percent(metrics.macro_pass_rate)} on "
             f"{plural(metrics.n_tasks, 'task')} of {self.task_set.name}. "
-            f"The 95% interval for tasks like these is {low} to {high}."
+            f"The 95% interval for tasks like these is {percent_range(metrics.interval)}."
         )
 
 

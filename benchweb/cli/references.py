@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from benchweb.cli.output import actor, json_option, say, say_json
+from benchweb.cli.running import run_argument
 from benchweb.startup import open_database
 from results.errors import Refused
 
@@ -51,7 +52,7 @@ def set_reference(name: str, file: Path, as_json: bool) -> None:
 
 
 @reference.command("from")
-@click.argument("run_id", metavar="RUN", help="The id that `run` and `runs` print.")
+@run_argument
 @click.option(
     "--setting",
     type=click.IntRange(1, 1000),

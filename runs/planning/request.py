@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from msgspec import Meta
 
 from results.errors import Refused
-from results.records.setting import Network
+from results.records.setting import DEFAULT_RETRIES, Network
 
 DEFAULT_TRIALS = 3
 DEFAULT_JOBS = 4
@@ -88,12 +88,16 @@ class SettingRequest:
     ] = None
     timeout_multiplier: Annotated[Positive | None, Option("Scales the time limits.")] = None
     idle_limit: Annotated[
-        Positive | None, Option("Seconds with no output and no call in flight.", default="600")
+        Positive | None,
+        Option(
+            "Seconds with no output and no call in flight.", default=f"{DEFAULT_IDLE_SECONDS:g}"
+        ),
     ] = None
     token_budget: Annotated[Tokens | None, Option("Tokens for one trial.")] = None
     turn_budget: Annotated[Tokens | None, Option("Model calls for one trial.")] = None
     retry_attempts: Annotated[
-        Retries | None, Option("Retries for causes outside the agent.", default="2")
+        Retries | None,
+        Option("Retries for causes outside the agent.", default=str(DEFAULT_RETRIES)),
     ] = None
 
     sandbox: Annotated[
@@ -133,7 +137,7 @@ class Resources:
 
     jobs: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_JOBS)] | None,
-        Option("Trials at a time.", "-j --concurrency", default="4"),
+        Option("Trials at a time.", "-j --concurrency", default=str(DEFAULT_JOBS)),
     ] = None
     max_cost_usd: Annotated[Positive | None, Option("Dollars for the whole run.")] = None
     max_tokens: Annotated[Tokens | None, Option("Tokens for the whole run.")] = None
@@ -147,7 +151,9 @@ class RunRequest(Resources):
     tasks: str  # a folder, `name` or `name@version`
     settings: list[SettingRequest]
 
-    trials: Annotated[Trials | None, Option("Trials per task.", "--runs", default="3")] = None
+    trials: Annotated[
+        Trials | None, Option("Trials per task.", "--runs", default=str(DEFAULT_TRIALS))
+    ] = None
     include: Annotated[
         list[Text], Option("Only tasks that match: a glob, a,b,c, or tag:NAME.", "-i --tasks")
     ] = field(default_factory=list)

@@ -81,7 +81,7 @@ def test_ctrl_c_at_the_question_starts_nothing(benchweb, tasks):
     terminal = Terminal(benchweb, "run", tasks, *SOLVE, "-m", "acme/big-1", env=provider)
     terminal.read_until("Start it?")
     terminal.process.send_signal(signal.SIGINT)
-    # A signal that comes between Python's prompt and its read is handled once the read returns.
+    # If the signal were lost, this would start the run.
     os.write(terminal.screen, b"y\n")
     assert terminal.process.wait() == 130
     assert benchweb.json("runs") == {"runs": []}
