@@ -2,7 +2,6 @@
 
 import tempfile
 import threading
-import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,10 +61,3 @@ def owned(client):
         *client.images.list(filters=filters),
         *client.volumes.list(),
     }
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)

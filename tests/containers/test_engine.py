@@ -14,9 +14,10 @@ from runs.sandboxes.entries import file_entry
 from runs.sandboxes.sandbox import SandboxError
 from runs.tasks.task import Environment, Phase, Step, Task
 from tests.command_line import CHECKOUT
-from tests.containers.boxes import Boxes, eventually, output, run
+from tests.containers.boxes import Boxes, output, run
 from tests.rigs.docker import BUSYBOX_IMAGE, bare_engine
 from tests.rigs.supplies import skipping_if_unavailable
+from tests.waiting import wait_until
 
 HOLD_A_BOX = """
 import pathlib, sys
@@ -49,7 +50,7 @@ def test_only_what_a_dead_process_of_this_machine_left_is_removed(boxes, client,
         (container,) = client.containers.list()
         assert "sleep 301" in str(container.top())
         other.kill()
-    eventually(lambda: "sleep 301" not in str(container.top()))
+    wait_until(lambda: "sleep 301" not in str(container.top()))
 
     with docker.open_docker():
         assert set(created()) == before

@@ -7,9 +7,10 @@ import pytest
 
 from runs.sandboxes.docker.sandbox import open_docker
 from runs.sandboxes.sandbox import SandboxError
-from tests.containers.boxes import Boxes, eventually, output
+from tests.containers.boxes import Boxes, output
 from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE, add_plugin
 from tests.rigs.supplies import skipping_if_unavailable
+from tests.waiting import wait_until
 
 RANDOM = "cat /proc/sys/kernel/random/uuid"
 
@@ -61,7 +62,7 @@ def test_a_build_is_called_off_at_its_time_limit(boxes, client):
     error = failure(boxes, files=dockerfile("RUN sleep 120"), build_timeout_seconds=1)
 
     assert "longer than its limit of 1 s" in str(error)
-    eventually(lambda: not client.containers.list(all=True, sparse=True))
+    wait_until(lambda: not client.containers.list(all=True, sparse=True))
 
 
 def test_a_stopped_trial_leaves_its_build_and_closing_the_sandbox_ends_it(boxes, client):
@@ -69,10 +70,10 @@ def test_a_stopped_trial_leaves_its_build_and_closing_the_sandbox_ends_it(boxes,
     with open_docker() as sandbox, ThreadPoolExecutor() as pool:
         files = dockerfile("RUN sleep 120")
         waiting = pool.submit(failure, Boxes(sandbox, boxes.scratch), files=files, stop=stop)
-        eventually(lambda: client.containers.list(sparse=True))
+        wait_until(lambda: client.containers.list(sparse=True))
         stop.set()
         assert "stopped" in str(waiting.result(30))
-    eventually(lambda: not client.containers.list(all=True, sparse=True))
+    wait_until(lambda: not client.containers.list(all=True, sparse=True))
 
 
 def test_with_buildx_a_dockerfile_may_use_buildkits_syntax(docker_environ, monkeypatch, tmp_path):

@@ -12,7 +12,8 @@ from websockets.sync.client import connect
 from tests.dashboard.browsing import field, press, signed_in
 from tests.rigs.model_server import ModelServer
 from tests.runs.task_folders import write_tasks
-from tests.web.serving import add_users, eventually, serving
+from tests.waiting import wait_until
+from tests.web.serving import add_users, serving
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FINISHED = "a.cell[data-state=passed], a.cell[data-state=failed]"
@@ -61,7 +62,7 @@ def test_a_terminal_run_is_followed_across_a_dropped_connection(lab, page, look)
     with lab.installation.start("run", "answers", *slow) as terminal:
         try:
             api = lab.admin.api(lab)
-            run_id = eventually(lambda: api("GET", "runs?status=running")["runs"])[0]["id"]
+            run_id = wait_until(lambda: api("GET", "runs?status=running")["runs"])[0]["id"]
 
             def finished():
                 return api("GET", f"runs/{run_id}/progress")["finished_trials"]
@@ -76,14 +77,14 @@ def test_a_terminal_run_is_followed_across_a_dropped_connection(lab, page, look)
             line.cut()
             expect(page.get_by_text("The connection was lost")).to_be_visible()
             seen = page.locator(FINISHED).count()
-            eventually(lambda: finished() >= seen + 3)
+            wait_until(lambda: finished() >= seen + 3)
             assert page.locator(FINISHED).count() == seen
             line.is_up = True
             expect(page.get_by_text("The connection was lost")).to_be_hidden()
             expect(page.locator(FINISHED).nth(seen + 2)).to_be_attached()
             count_and_cells = f"""() => Number(finished.textContent)
                 == document.querySelectorAll({FINISHED!r}).length && window.isSamePage"""
-            eventually(lambda: page.evaluate(count_and_cells), seconds=10)
+            wait_until(lambda: page.evaluate(count_and_cells), seconds=10)
 
             page.once("dialog", lambda dialog: dialog.accept())
             press(page, "Cancel the run")

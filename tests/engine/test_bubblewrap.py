@@ -1,5 +1,6 @@
 """What is particular to sandboxes that live in folders on this machine."""
 
+import glob
 import os
 import select
 import subprocess
@@ -13,6 +14,7 @@ from runs.sandboxes import choice
 from runs.sandboxes.bubblewrap import mounts
 from tests.command_line import CHECKOUT
 from tests.engine.attempts import attempt, diff, said, workspace_task, write_files
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -132,12 +134,12 @@ def test_children_die_with_us_and_the_next_start_removes_only_the_dead(
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     line = "mkfifo made; mv made alive; sleep 60 > alive & wait"
     with attempts_elsewhere(name, task, scratch, line) as run:
-        while not (found := list(scratch.glob("*/*/workspace/alive"))):
-            assert run.poll() is None
-        with found[0].open() as held_by_the_child:
+        # Path.glob fails on a folder that goes away while it looks, as the start-up probe's does.
+        (alive,) = wait_until(lambda: glob.glob(f"{scratch}/*/*/workspace/alive"))
+        with Path(alive).open() as held_by_the_child:
             with choice.open_sandbox(name, home=tmp_path):
                 pass
-            assert found[0].exists()
+            assert Path(alive).exists()
 
             run.kill()
             assert select.select([held_by_the_child], [], [], 20)[0]

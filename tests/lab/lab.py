@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from tests.command_line import Installation
-from tests.runs.task_folders import wait_until
+from tests.waiting import wait_until
 
 POOL = ("--pool", "default")
 

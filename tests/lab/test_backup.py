@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from tests.runs.task_folders import SOLVE, wait_until, write_tasks
+from tests.runs.task_folders import SOLVE, write_tasks
+from tests.waiting import wait_until
 from tests.web.serving import add_users, serving
 
 SLOW = ("-a", "command", "--agent-command", "sleep 0.3; echo 42 > answer", "--agent-name", "slow")

@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 from playwright.sync_api import expect
 
 from tests.dashboard.browsing import signed_in
-from tests.runs.task_folders import wait_until, write_tasks
+from tests.runs.task_folders import write_tasks
+from tests.waiting import wait_until
 from tests.web.serving import add_users, serving
 
 SEED = 9

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from tests.dashboard.browsing import field, press, signed_in
 from tests.dashboard.conftest import _patience, look  # noqa: F401
 from tests.lab.lab import waiting_agent
-from tests.runs.task_folders import wait_until
+from tests.waiting import wait_until
 from tests.web.serving import add_users, serving
 
 

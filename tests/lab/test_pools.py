@@ -4,8 +4,9 @@ import signal
 
 from tests.lab.lab import POOL, waiting_agent
 from tests.rigs.model_server import ModelServer
-from tests.runs.task_folders import SOLVE, breakable_bubblewrap, wait_until
+from tests.runs.task_folders import SOLVE, breakable_bubblewrap
 from tests.runs.test_resume import processes_with
+from tests.waiting import wait_until
 from tests.web.serving import add_users, serving
 
 CALL_MODEL = """python3 - <<'END'

@@ -8,6 +8,7 @@ import pytest
 from results.records.calls import Usage
 from tests.proxy.agent_side import WIRES, request_for
 from tests.rigs.model_server import USAGE
+from tests.waiting import wait_until
 
 every_wire = pytest.mark.parametrize("wire", WIRES)
 streamed_or_not = pytest.mark.parametrize("stream", [True, False])
@@ -115,8 +116,7 @@ def test_an_agent_that_hangs_up_still_pays_for_the_call(new_agent, server):
     response.read1()
     response.close()
     server.gate.set()
-    while is_in_a_call(agent):
-        time.sleep(0.01)
+    wait_until(lambda: not is_in_a_call(agent))
 
     assert agent.close().calls[0].usage == USAGE
 

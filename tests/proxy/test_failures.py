@@ -9,14 +9,10 @@ from runs.proxy import endings
 from runs.proxy.faults import Fault, classify
 from runs.proxy.server import ModelProxy
 from tests.proxy.agent_side import WIRES, AgentSide, request_for
+from tests.waiting import wait_until
 
 every_wire = pytest.mark.parametrize("wire", WIRES)
 streamed_or_not = pytest.mark.parametrize("stream", [True, False])
-
-
-def wait_for_calls(server, count):
-    while len(server.calls) < count:
-        time.sleep(0.005)
 
 
 @every_wire
@@ -134,7 +130,7 @@ def test_a_call_in_flight_at_the_end_is_the_providers_only_if_it_hung(
     monkeypatch.setattr(endings, "LEAST_HANG_SECONDS", least)
     server.then = "hang"
     connection = agent.send(*request_for("chat"))
-    wait_for_calls(server, 1)
+    wait_until(lambda: len(server.calls) >= 1)
     time.sleep(0.02)
 
     use = agent.close()
@@ -151,7 +147,7 @@ def test_a_call_dropped_unanswered_leaves_the_ending_before_it(agent, server, an
     server.first = [answer, "hang"]
     agent.call()
     connection = agent.send(*request_for("chat"))
-    wait_for_calls(server, 2)
+    wait_until(lambda: len(server.calls) >= 2)
     assert agent.close().ending == ending
     connection.close()
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 
 VERIFY = "import pathlib, sys\nsys.exit(pathlib.Path('answer').read_text().strip() != '42')\n"
 SOLVE = ("-a", "command", "--agent-command", "echo 42 > answer")
@@ -39,11 +38,3 @@ def breakable_bubblewrap(folder):
     (folder / "bwrap").write_text(script)
     (folder / "bwrap").chmod(0o755)
     return {"PATH": f"{folder}:{os.environ['PATH']}"}, broken
-
-
-def wait_until(holds, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := holds()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return found

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from runs.queues.embedded import EmbeddedQueue
-from tests.runs.task_folders import wait_until
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

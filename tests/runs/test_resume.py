@@ -9,7 +9,8 @@ import pytest
 
 from runs import launching, progress, replanning, resuming, versions
 from runs.models import Run, RunStatus
-from tests.runs.task_folders import breakable_bubblewrap, wait_until, write_task
+from tests.runs.task_folders import breakable_bubblewrap, write_task
+from tests.waiting import wait_until
 
 SLOW = ("-a", "command", "--agent-command", "sleep 0.2; echo 42 > answer")
 

@@ -12,7 +12,8 @@ from click.testing import CliRunner
 
 from benchweb.cli.main import app
 from benchweb.cli.output import actor
-from tests.runs.task_folders import SOLVE, wait_until
+from tests.runs.task_folders import SOLVE
+from tests.waiting import wait_until
 
 STUCK = ("-a", "command", "--agent-command", "sleep 60")
 

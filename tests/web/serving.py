@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -92,12 +91,3 @@ class Api(requests.Session):
         response = self.request(method, self.root + path, timeout=60, **options)
         assert response.status_code == status, response.text
         return response.json() if "json" in response.headers["Content-Type"] else response.content
-
-
-def eventually(look, *, seconds=60):
-    """The first true value that `look` gives."""
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "It did not happen in time"
-        time.sleep(0.05)
-    return found

@@ -16,7 +16,8 @@ import requests
 
 from tests.command_line import CHECKOUT
 from tests.runs.task_folders import write_tasks
-from tests.web.serving import Api, add_users, eventually, serving
+from tests.waiting import wait_until
+from tests.web.serving import Api, add_users, serving
 
 SLOW = {"agent": "simulated", "agent_opt": ["wait_seconds=0.3"]}
 
@@ -39,13 +40,13 @@ def shared(new_installation):
 
 
 def ended(api, run_id):
-    eventually(lambda: api("GET", f"runs/{run_id}/progress")["status"] != "running")
+    wait_until(lambda: api("GET", f"runs/{run_id}/progress")["status"] != "running")
     return api("GET", f"runs/{run_id}")
 
 
 def downloaded(api, route, body):
     path = "downloads/" + api("POST", route, 202, json=body)["id"]
-    eventually(lambda: api("GET", path)["state"] in ("ready", "failed"))
+    wait_until(lambda: api("GET", path)["state"] in ("ready", "failed"))
     return api("GET", f"{path}/file")
 
 
@@ -92,7 +93,7 @@ def test_a_restart_loses_no_run(prepared, how):
         api = admin.api(server)
         launch = {"tasks": "tiny", "settings": [SLOW], "jobs": 1, "trials": 2}
         base = "runs/" + (run_id := api("POST", "runs", 201, json=launch)["id"])
-        assert eventually(lambda: api("GET", f"{base}/progress")["seconds_left"]) > 0.3
+        assert wait_until(lambda: api("GET", f"{base}/progress")["seconds_left"]) > 0.3
         assert server.stop(how) == (-how if how == signal.SIGKILL else 0)
 
     with serving(installation) as server:
@@ -127,7 +128,7 @@ def test_a_terminals_run_is_shown_and_can_be_cancelled_but_is_never_taken_over(p
         try:
             with serving(installation) as server:
                 api = admin.api(server)
-                (run,) = eventually(lambda: api("GET", "runs?status=running")["runs"])
+                (run,) = wait_until(lambda: api("GET", "runs?status=running")["runs"])
                 assert (
                     "still running"
                     in api("POST", f"runs/{run['id']}/resume", 400, json={})["cause"]
