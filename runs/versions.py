@@ -10,14 +10,18 @@ from django.utils import timezone
 
 from results import audit, task_sets
 from results.errors import NotFound, Refused
-from results.models import TaskSet
+from results.models import AuditEntry, TaskSet
 from results.ordering import name_key
+from results.scrub import storable
 from results.slugs import slugify
 from runs import references, snapshot_store
 from runs.models import TaskSetVersion
 from runs.planning.task_source import TaskSource, read_folder
 from runs.tasks.bundled import STARTER
 from runs.tasks.task import Task
+
+# A version holds one folder, so the audit log, which only ever grows, holds the others.
+_FURTHER_FOLDER = "added tasks from another folder"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +66,8 @@ def add(
     with opened(location, ref=ref, subfolder=subfolder) as found:
         source = read_folder(found.folder, name or found.name)
         if not os.path.isdir(os.path.expanduser(location)):
-            source = replace(source, location="")  # it was unpacked for this moment only
+            # What was unpacked is gone in a moment, and a repository on this machine is not.
+            source = replace(source, location=str(found.repository or ""))
         return register(replace(source, url=found.url or "", commit=found.commit or ""), actor)
 
 
@@ -70,10 +75,13 @@ def register(source: TaskSource, actor: str) -> TaskSetVersion:
     """Store the source, with its reference, as its task set's current version."""
     if source.is_stored:
         return find(f"{source.name}@{source.version}")
+    if source.location != storable(source.location):
+        cause = f"The path {storable(source.location)} is not UTF-8 text."
+        raise Refused(cause, "rename that folder, so that sandboxes can be told to hide it")
     snapshot_store.keep({task.digest: task.folder for task in source.tasks})
     with transaction.atomic():
         task_set = task_sets.named(source.name)
-        origin = {"location": _original_folder(source), "url": source.url, "commit": source.commit}
+        origin = {"url": source.url, "commit": source.commit}
         values = {key: value for key, value in origin.items() if value} | {
             "tasks": source.digests,
             "bundled": source.bundled,
@@ -87,8 +95,17 @@ def register(source: TaskSource, actor: str) -> TaskSetVersion:
                 {t.digest: "\n\n".join(step.prompt for step in t.steps) for t in source.tasks}
             )
             audit.record(actor, "added task set version", task_set.name, version.digest)
+        _remember_folder(version, source.location, actor)
         references.adopt(task_set, source.reference_file, actor)
     return version
+
+
+def source_folders() -> tuple[Path, ...]:
+    """What sandboxes hide: every folder on this machine that any tasks have come from.
+
+    Not only a run's own, since other versions and other task sets can hold the same solutions.
+    """
+    return tuple(Path(folder) for folder in sorted(_folders()) if os.path.isdir(folder))
 
 
 def find(named: str) -> TaskSetVersion:
@@ -176,10 +193,19 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> Changes:
     )
 
 
-def _original_folder(source: TaskSource) -> str:
-    """Sandboxes hide it, also when the same tasks come from an archive or under another name."""
-    same = TaskSetVersion.objects.filter(digest=source.version).exclude(location="")
-    return source.location or same.values_list("location", flat=True).first() or ""
+def _remember_folder(version: TaskSetVersion, folder: str, actor: str) -> None:
+    if not version.location:
+        same = TaskSetVersion.objects.filter(digest=version.digest).exclude(location="")
+        version.location = folder or same.values_list("location", flat=True).first() or ""
+        version.save(update_fields=["location"])
+    elif folder not in ("", version.location) and folder not in _folders():
+        audit.record(actor, _FURTHER_FOLDER, version.task_set.name, folder)
+
+
+def _folders() -> set[str]:
+    first = TaskSetVersion.objects.values_list("location", flat=True)
+    further = AuditEntry.objects.filter(action=_FURTHER_FOLDER).values_list("detail", flat=True)
+    return {*first, *further}
 
 
 def _no_such_tasks(named: str, error: NotFound) -> Refused:

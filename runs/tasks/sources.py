@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from results import archives
 from results.errors import NotFound, Refused
@@ -24,6 +25,15 @@ class OpenedSource:
     name: str  # what to call the task set, unless the user names it
     commit: str | None = None
     url: str | None = None  # never with credentials
+
+    @property
+    def repository(self) -> Path | None:
+        """The folder that a file:// URL names. With its history, it holds the solutions too."""
+        parts = urlsplit(self.url or "")
+        if parts.scheme != "file":
+            return None
+        folder = Path(unquote(parts.path)).resolve()
+        return folder.parent if folder.name == ".git" else folder
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from results.models import AuditEntry
+from runs import versions
 from runs.tasks import git, sources
 from runs.tasks.loading import load_tasks
 from tests.tasks.folders import refusal, task_folder, write
@@ -167,3 +169,34 @@ def test_a_server_that_never_answers_is_given_up(repository, monkeypatch):
     monkeypatch.setattr(git, "TIME_LIMIT_SECONDS", 2)
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert "within 2 s" in refusal(read, f"http://127.0.0.1:{server.getsockname()[1]}/a.git")
+
+
+@pytest.mark.django_db
+def test_every_folder_that_tasks_came_from_stays_hidden(tmp_path, suite):
+    again, renamed, edited, gone = (
+        shutil.copytree(suite, tmp_path / name / "suite", symlinks=True) for name in "abcd"
+    )
+    write(edited, {"tasks/a/instruction.md": "Do something else."})
+    archive = shutil.make_archive(tmp_path / "suite", "gztar", suite)
+    for location in (suite, again, archive, again, gone, edited):
+        versions.add(str(location), actor="test")
+    versions.add(str(renamed), actor="test", name="copy")
+    shutil.rmtree(gone)
+
+    assert set(versions.source_folders()) == {suite, again, renamed, edited}
+    assert AuditEntry.objects.filter(detail=str(again)).count() == 1
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("tail", ["", "/.git", "@main"])
+def test_a_repository_on_this_machine_is_hidden_like_a_folder(repository, tail):
+    versions.add(f"file://{repository}{tail}", actor="test", name="suite")
+
+    assert versions.source_folders() == (repository,)
+
+
+@pytest.mark.django_db
+def test_a_folder_whose_path_cannot_be_stored_is_refused(tmp_path):
+    folder = task_folder(tmp_path / os.fsdecode(b"caf\xe9") / "set" / "a").parent
+
+    assert "is not UTF-8 text" in refusal(versions.add, str(folder), actor="test")
