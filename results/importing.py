@@ -8,6 +8,7 @@ from pathlib import Path
 from results import audit, ingest, result_rows, workers
 from results.errors import Refused
 from results.importers.discovery import find_sources
+from results.importers.remarks import remarks_on
 from results.importers.source import ImportOptions, Source
 from results.ordering import sort_key
 from results.preparing import Amend, Prepared, prepare, scrubbed
@@ -42,9 +43,11 @@ class ImportReport:
     stored: list[ingest.Stored] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     controls: list[SkippedControl] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on the options; no part of a result set
 
 
-_Read = list[Prepared | Problem | SkippedControl]
+_Remark = str
+_Read = list[Prepared | Problem | SkippedControl | _Remark]
 
 
 def import_paths(
@@ -69,9 +72,12 @@ def import_paths(
                     report.problems.append(item)
                 elif isinstance(item, SkippedControl):
                     report.controls.append(item)
+                elif isinstance(item, _Remark):
+                    report.remarks.append(item)
                 else:
                     done = ingest.store(item, dry_run=True) if dry_run else _store(item, actor)
                     stored.setdefault(done.scored.slug, done)
+    report.remarks = list(dict.fromkeys(report.remarks))
     replaced = {slug for done in stored.values() for slug in done.replaces}
     report.stored = sorted(
         (done for slug, done in stored.items() if slug not in replaced),
@@ -98,9 +104,11 @@ def _read(source: Source, options: ImportOptions, amend: Amend | None) -> _Read:
         return [_problem(source, error.cause, error.next_step)]
     items: _Read = []
     for record in records:
-        is_control = record.context.setting.is_control
         try:
-            items.append(_control(source, record) if is_control else prepare(record, amend=amend))
+            if record.context.setting.is_control:
+                items.append(_control(source, record))
+            else:
+                items += [prepare(record, amend=amend), *remarks_on(record, options)]
         except Refused as error:
             items.append(_problem(source, f"{source.name}: {error.cause}", error.next_step))
     return items

@@ -55,6 +55,7 @@ def import_results(paths: tuple[Path, ...], dry_run: bool, as_json: bool, **read
                 "added": [stored.scored.slug for stored in report.stored if stored.is_new],
                 "controls": report.controls,
                 "problems": report.problems,
+                "remarks": report.remarks,
             }
         )
     else:
@@ -85,6 +86,8 @@ def _say_stored(report: "ImportReport", dry_run: bool) -> None:
         passed = f"{skipped.passes:,} of {plural(skipped.n_trials, 'trial')} passed"
         heading = f"{skipped.source}: {skipped.control} is a control, and is left out ({passed})."
         say("\n  ".join([heading, *skipped.warnings]) + "\n")
+    if report.remarks:
+        say("\n".join(report.remarks) + "\n")
     new = sum(stored.is_new for stored in report.stored)
     known = len(report.stored) - new
     if report.stored or not report.problems:

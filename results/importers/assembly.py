@@ -148,7 +148,7 @@ def _result_set(
             *job.warnings,
             *notes,
             *explain(group.headline, trials, split=bool(notes)),
-            *_option_notes(setting, options),
+            *_pass_mark_notes(setting.pass_at),
         ],
     )
     return ResultSetRecord(context, trials)
@@ -169,23 +169,17 @@ def _labelled(setting: Setting, job: Job, options: ImportOptions) -> Setting:
     )
 
 
-def _option_notes(setting: Setting, options: ImportOptions) -> list[str]:
-    pairs = (("agent", options.agent, setting.agent), ("model", options.model, setting.model))
-    notes = [
-        f"--{name} was not used, because the files name the {name}: {used}."
-        for name, given, used in pairs
-        if given and _without_folders(given) not in (used, "")
-    ]
-    if setting.pass_at is not None:
-        notes.append(f"A score of {setting.pass_at:g} or more counts as a pass, by --pass-at.")
-    return notes
+def _pass_mark_notes(mark: float | None) -> list[str]:
+    if mark is None:
+        return []
+    return [f"A score of {mark:g} or more counts as a pass. The mark was chosen at import."]
 
 
 def _public(name: str | None, job: Job) -> str | None:
-    return _checked(_without_folders(name), job) if name and name.strip() else None
+    return _checked(without_folders(name), job) if name and name.strip() else None
 
 
-def _without_folders(name: str) -> str:
+def without_folders(name: str) -> str:
     """A local model or dataset is often named by its path."""
     return _PATH.sub("", name.strip().rstrip("/\\"))
 

@@ -13,6 +13,7 @@ from results.importers.benchflow_attempts import REGRADE, Attempt, trial_of
 from results.importers.benchflow_files import Card, Config, Summary, TaskSource
 from results.importers.decoding import load_if_present, timestamp
 from results.importers.headlines import headline
+from results.importers.remarks import RemarkedRecord
 from results.importers.rewards import choose_scorer, pass_mark
 from results.importers.settings import public_options
 from results.importers.source import Entry, Format, ImportOptions, Source
@@ -97,7 +98,11 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
         cost_source="list_prices",
         warnings=[] if scorer == REGRADE else _regrade_warnings(attempts),
     )
-    return assemble(run, groups, options)
+    records = assemble(run, groups, options)
+    if not run.warnings:
+        return records
+    remark = f"--scorer {REGRADE} reads the verdicts of BenchFlow's regrade."
+    return [RemarkedRecord(record.context, record.trials, remark) for record in records]
 
 
 def _regrade_warnings(attempts: list[Attempt]) -> list[str]:
@@ -108,7 +113,7 @@ def _regrade_warnings(attempts: list[Attempt]) -> list[str]:
     return [
         f"The source regraded {plural(len(regraded), 'attempt')}, which changed "
         f"{plural(changed, 'verdict')}. The first verdicts count here, as they do in its own "
-        f"score; --scorer {REGRADE} reads the new ones."
+        "score."
     ]
 
 

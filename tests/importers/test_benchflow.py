@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from results.importers.remarks import remarks_on
+from results.importers.source import ImportOptions
 from results.records.trials import Artifact, EndedBy, Ending, Flag
 from tests.importers.jobs import (
     benchflow_attempt,
@@ -149,6 +151,8 @@ def test_a_regrade_leaves_the_first_verdicts_as_it_does_in_benchflow(regraded):
 
     assert (outcomes(record), record.context.origin.headline.agrees) == ("ffp", True)
     assert warned(record, "regraded 2 attempts, which changed 1 verdict.")
+    assert not warned(record, "--scorer")
+    assert "--scorer regrade" in remarks_on(record, ImportOptions())[0]
 
 
 def test_the_latest_completed_regrade_is_a_scorer_that_never_mixes_in_first_verdicts(regraded):

@@ -166,7 +166,7 @@ def test_options_supply_only_what_the_files_lack(tmp_path):
     context = record.context
     assert (context.setting.agent, context.setting.model) == ("claude", "m-9")
     assert (context.task_set, context.origin.ran_by) == ("katas", "A lab")
-    assert warned(record, "--agent was not used")
+    assert context.warnings == []
 
 
 def report_entry(run_id, results):

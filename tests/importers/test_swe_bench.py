@@ -4,6 +4,7 @@ import pickle
 import pytest
 
 from results.importers.discovery import find_sources
+from results.importers.remarks import remarks_on
 from results.importers.source import ImportOptions
 from results.records.trials import Artifact, EndedBy
 from tests.importers.jobs import lines, outcomes, read, read_one, refusal, warned, write
@@ -105,9 +106,10 @@ def test_names_given_as_options_are_checked_like_those_in_files(tmp_path):
     lists = {"resolved_ids": IDS[:1], "unresolved_ids": IDS[1:]}
     report = write(tmp_path / "report.json", counts | lists)
 
-    record = read_one(report, agent="/opt/bin/scout", model="/srv/weights/big-1")
+    names = {"agent": "/opt/bin/scout", "model": "/srv/weights/big-1"}
+    record = read_one(report, **names)
 
     assert (record.context.setting.agent, record.context.setting.model) == ("scout", "big-1")
-    assert not warned(record, "was not used")
+    assert remarks_on(record, ImportOptions(**names)) == []
     assert "does not name its agent" in refusal(report, agent=" ")
     assert "longer than the limit" in refusal(report, agent="x" * 201)

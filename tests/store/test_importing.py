@@ -17,6 +17,7 @@ from runs import references
 from runs.references import amend_for_imports
 from runs.tasks.bundled import STARTER
 from runs.tasks.loading import task_folders
+from tests.importers.jobs import rerun_folder
 from tests.records import record
 
 
@@ -211,3 +212,31 @@ def test_scratch_that_a_killed_process_left_is_removed_but_not_what_is_in_use(
         with scratch.scratch_folder():
             assert (in_use.exists(), left.exists()) == (True, False)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("own_run", [False, True])
+@pytest.mark.parametrize(
+    "option", [{"agent": "x"}, {"model": "x"}, {"pass_at": 0}, {"scorer": "x"}]
+)
+def test_an_unused_option_is_remarked_on_and_changes_no_result_set(tmp_path, option, own_run):
+    if own_run:
+        run_folder.write(tmp_path, "run-1", {}, [record(own_run=True)])
+    else:
+        rerun_folder(tmp_path)
+    plain = imported(tmp_path, dry_run=True)
+
+    report = import_paths([tmp_path], ImportOptions(**option), actor="admin")
+
+    [name], [remark] = option, report.remarks
+    assert remark.startswith(f"--{name.replace('_', '-')} was not used")
+    assert (catalog.scored_sets(), plain.remarks) == ([plain.stored[0].scored], [])
+
+
+def test_the_command_prints_a_remark_and_the_result_set_does_not_keep_it(benchweb, tmp_path):
+    folder = rerun_folder(tmp_path / "job")
+
+    assert "--agent was not used" in benchweb("import", folder, "--agent", "x").stdout
+    again = json.loads(benchweb("import", folder, "--agent", "x", "--json").stdout)
+    assert again["remarks"] == ["--agent was not used, because the files name the agent: claude."]
+    assert "--agent" not in str(again["result_sets"])
