@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
+from statistics import median_high
 from typing import Any, Literal
 
 from results.errors import Refused
@@ -13,6 +14,7 @@ from results.importers.decoding import REPAIR
 from results.importers.headlines import explain
 from results.importers.settings import kind_of
 from results.importers.source import ImportOptions
+from results.importers.spellings import RESPELL, twins
 from results.records.result_sets import Context, Origin, ResultSetRecord, SourceHeadline
 from results.records.setting import CONTROLS, Setting
 from results.records.trials import TrialRecord
@@ -121,6 +123,7 @@ def _result_set(
     job: Job, group: Group, options: ImportOptions, notes: list[str]
 ) -> ResultSetRecord:
     setting = _labelled(group.setting, job, options)
+    _check_tasks(Counter(trial.task for trial in group.trials), job)
     trials = _in_order(group.trials, job)
     starts = [trial.started_at for trial in trials if trial.started_at]
     has_cost = any(trial.cost_usd is not None for trial in trials)
@@ -194,10 +197,18 @@ def _checked(name: str, job: Job) -> str:
     raise Refused(f"{job.path}: the name {name[:40]!r} {fault}.", REPAIR)
 
 
+def _check_tasks(n_trials: Counter[str], job: Job) -> None:
+    """A harness can run both `parse` and `PARSE`, but then it gives each a full share of trials."""
+    for task in n_trials:
+        _checked(task, job)
+    usual = median_high(n_trials.values())
+    for task, twin in twins(task for task, _ in n_trials.most_common()):
+        if n_trials[task] < usual:
+            raise Refused(f"{job.path}: the task {task!r} is also spelt {twin!r}.", RESPELL)
+
+
 def _in_order(trials: list[TrialRecord], job: Job) -> list[TrialRecord]:
     """Without the source's own numbers, a task's trials are numbered as they started."""
-    for task in {trial.task for trial in trials}:
-        _checked(task, job)
     if not job.numbered:
         seen: Counter[str] = Counter()
         for trial in sorted(trials, key=lambda trial: trial.started_at or ""):

@@ -24,6 +24,7 @@ from results.importers.files import read_file
 from results.importers.headlines import headline
 from results.importers.settings import named_by_folder
 from results.importers.source import Entry, Format, ImportOptions, Source
+from results.importers.spellings import twins
 from results.importers.swe_bench_site import NAME, Instance, several_attempts, trial_of
 from results.importers.transcripts import attach_log
 from results.records.result_sets import ResultSetRecord
@@ -103,6 +104,9 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     # A run report lies in whatever folder the harness ran in, among files of other runs.
     submission = _read_submission(folder) if lists.total_instances is None else _Submission()
     instances = _instances(source.path, lists, submission, options)
+    for name, twin in twins(sorted(instances)):
+        cause = f"{source.path}: the instance {name!r} is also listed as {twin!r}."
+        raise Refused(cause, "list each instance once")
     trials = _trials(source.path, instances, lists, submission)
     group = Group(_setting(submission.metadata, folder, options), trials)
     planned = max(len(instances), lists.total_instances or 0)

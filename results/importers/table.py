@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from pathlib import Path
-from statistics import median_high
 
 from results.errors import Refused
 from results.importers.assembly import Group, Job, assemble
@@ -13,6 +12,7 @@ from results.importers.decoding import text_of
 from results.importers.files import read_file
 from results.importers.rewards import outcome_of, pass_mark
 from results.importers.source import Entry, Format, ImportOptions, Source
+from results.importers.spellings import RESPELL, twins
 from results.importers.table_rows import (
     Row,
     column_name,
@@ -65,20 +65,18 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     rows, cut_off = _rows(path)
     for column in ("task", "agent", "model"):
         _tidy_names(rows, column, path)
+    settings = _by_setting(rows, options, path)
     numbered = any(row.trial is not None for row in rows.values())
     if numbered:
         _check_numbers(rows, path)
     scores = [row.reward for row in rows.values() if row.passed is None and row.reward is not None]
     mark = pass_mark(scores, options, path, partial_fails=False) if scores else None
-    trials = defaultdict(list)
-    for place, row in rows.items():
-        if not (agent := row.agent or options.agent):
-            cause = f"{path}, {place} names no agent."
-            raise Refused(cause, "fill it in, or name it with --agent NAME")
-        trials[agent, row.model or options.model].append(_trial(row, mark))
     groups = [
-        Group(Setting(agent=agent, model=model, pass_at=mark), members)
-        for (agent, model), members in trials.items()
+        Group(
+            Setting(agent=agent, model=model, pass_at=mark),
+            [_trial(row, mark) for row in members.values()],
+        )
+        for (agent, model), members in settings.items()
     ]
     job = Job(path=path, format=NAME, unfinished_trials=None if cut_off else 0, numbered=numbered)
     return assemble(job, groups, options, one_run=False)
@@ -95,31 +93,46 @@ def _rows(path: Path) -> tuple[dict[str, Row], bool]:
 
 
 def _tidy_names(rows: dict[str, Row], column: str, path: Path) -> None:
-    places = defaultdict(list)
     for place, row in rows.items():
         if (cell := getattr(row, column)) is not None:
             name = unicodedata.normalize("NFC", str(cell).replace("\N{NBSP}", " ").strip())
+            if "\N{REPLACEMENT CHARACTER}" in name:
+                cause = f"{path}, {place}: the {column} is not UTF-8 text."
+                raise Refused(cause, 'save the table as "CSV UTF-8"')
             setattr(row, column, name)
-            places[name].append(place)
-    for name, (place, *_) in places.items():
-        if "\N{REPLACEMENT CHARACTER}" in name:
-            cause = f"{path}, {place}: the {column} is not UTF-8 text."
-            raise Refused(cause, 'save the table as "CSV UTF-8"')
-    _refuse_stray_spellings(places, column, path)
 
 
-def _refuse_stray_spellings(places: dict[str, list[str]], column: str, path: Path) -> None:
-    """Names that look alike are two only if each has a full share of the rows."""
-    usual = median_high(map(len, places.values())) if places else 0
-    spellings: dict[str, str] = {}
-    for name in sorted(places, key=lambda name: -len(places[name])):
-        twin = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("."), name)
-        if twin != name and len(places[name]) < usual:
-            raise Refused(
-                f"{path}, {places[name][0]}: the {column} {name!r} "
-                f"is spelt {twin!r} on {places[twin][0]}.",
-                "spell it one way, or give the two clearly different names",
-            )
+def _refuse_two_spellings(rows: dict[str, Row], column: str, path: Path) -> None:
+    """People type tables, so nothing shows whether `parse` and `PARSE` are one name or two."""
+    first_places: dict[str, str] = {}
+    for place, row in rows.items():
+        if name := getattr(row, column):
+            first_places.setdefault(name, place)
+    for name, twin in twins(first_places):
+        raise Refused(
+            f"{path}, {first_places[name]}: the {column} {name!r} "
+            f"is spelt {twin!r} on {first_places[twin]}.",
+            RESPELL,
+        )
+
+
+def _by_setting(
+    rows: dict[str, Row], options: ImportOptions, path: Path
+) -> dict[tuple[str, str | None], dict[str, Row]]:
+    for place, row in rows.items():
+        row.agent, row.model = row.agent or options.agent, row.model or options.model
+        if not row.agent:
+            cause = f"{path}, {place} names no agent."
+            raise Refused(cause, "fill it in, or name it with --agent NAME")
+    for column in ("agent", "model"):
+        _refuse_two_spellings(rows, column, path)
+    settings: dict[tuple[str, str | None], dict[str, Row]] = defaultdict(dict)
+    for place, row in rows.items():
+        settings[str(row.agent), row.model][place] = row
+    for members in settings.values():
+        # From one result set to another, names are matched whatever their case.
+        _refuse_two_spellings(members, "task", path)
+    return settings
 
 
 def _check_numbers(rows: dict[str, Row], path: Path) -> None:

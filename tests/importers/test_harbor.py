@@ -160,3 +160,14 @@ def test_the_trajectory_and_the_verifiers_output_come_along(tmp_path):
         {"role": "tool_call", "text": '{"c": "ls"}', "tool": "bash"},
         {"role": "tool_result", "text": "a.py", "tool": "bash"},
     ]
+
+
+def test_names_that_differ_in_case_are_two_tasks_only_with_a_full_share_of_trials(tmp_path):
+    def job(name, *tasks):
+        return harbor_job(tmp_path / name, [harbor_trial(task, 1) for task in tasks])
+
+    both = read_one(job("both", "parse", "PARSE", "sort"))
+    stray = refusal(job("stray", "parse", "parse", "PARSE", "sort", "sort", "sort"))
+
+    assert [trial.task for trial in both.trials] == ["PARSE", "parse", "sort"]
+    assert "the task 'PARSE' is also spelt 'parse'" in stray

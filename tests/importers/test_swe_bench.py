@@ -113,3 +113,10 @@ def test_names_given_as_options_are_checked_like_those_in_files(tmp_path):
     assert remarks_on(record, ImportOptions(**names)) == []
     assert "does not name its agent" in refusal(report, agent=" ")
     assert "longer than the limit" in refusal(report, agent="x" * 201)
+
+
+def test_an_instance_listed_in_two_cases_is_not_one_more_failure(tmp_path):
+    results = write(tmp_path / "results.json", {"resolved": IDS[:1], "no_generation": []})
+    listed = write(tmp_path / "ids.txt", "\n".join([*IDS, IDS[0].upper()]))
+
+    assert "is also listed as 'ORG__LIB-1'" in refusal(results, instances=listed, agent="x")

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from results.task_names import common_names
 from tests.importers.jobs import lines, outcomes, read, read_one, refusal, warned, write
 
 CLEAN = """task,agent,passed,cost_usd,tokens
@@ -153,3 +154,31 @@ def test_without_agents_a_task_is_not_taken_for_totals_nor_totals_for_a_task(tab
 
 def test_a_task_that_is_named_like_a_total_counts_where_it_has_an_agent(table):
     assert outcomes(read_one(table("task,agent,passed\nsort,x,0\nsum,x,1\n"))) == "fp"
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("PARSE,x,m,0", "the task 'PARSE' is spelt 'parse' on row 2"),
+        ("sort,X,m,0", "the agent 'X' is spelt 'x' on row 2"),
+        ("sort,x,M,0", "the model 'M' is spelt 'm' on row 2"),
+        ("sort,,m,0", "the agent 'X' is spelt 'x' on row 2"),
+    ],
+)
+def test_two_spellings_are_refused_even_when_each_has_one_row(table, row, cause):
+    content = f"task,agent,model,passed\nparse,x,m,1\n{row}\n"
+
+    assert f"row 3: {cause}" in refusal(table(content), agent="X")
+
+
+def test_agents_that_spell_a_task_differently_still_share_it(table):
+    records = read(table("task,agent,passed\nparse,x,1\nparse,x,0\nPARSE,y,0\n"))
+
+    keys = common_names([[record.trials[0].task] for record in records])
+    assert keys["parse"] == keys["PARSE"]
+
+
+def test_rows_that_take_their_agent_from_the_option_may_not_repeat_a_number(table):
+    content = "task,agent,trial,passed\na,x,1,no\na,,1,yes\n"
+
+    assert "row 3: trial 1 of 'a' is also on row 2" in refusal(table(content), agent="x")
