@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.supplies import CACHE
-from tests.runs.task_folders import write_tasks
+from tests.runs.task_folders import write_task
 
 AGENT_CACHE = CACHE / "agents"  # shared, so that a machine installs each CLI once
 SOLVE = "echo 42 > answer"
@@ -87,7 +87,7 @@ class Lab:
 
     def __init__(self, benchweb, folder, server):
         self.benchweb, self.folder, self.server = benchweb, folder, server
-        self.tasks = write_tasks(folder / "tiny", "alpha")
+        self.tasks = write_task(folder / "tiny", "alpha", timeout=240).parent
         AGENT_CACHE.mkdir(parents=True, exist_ok=True)
         (benchweb.home / "agents").symlink_to(AGENT_CACHE)
         benchweb.env |= provider_variables(server)

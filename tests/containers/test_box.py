@@ -14,6 +14,7 @@ from runs.sandboxes.entries import Entry, file_entry
 from runs.sandboxes.sandbox import MAX_PROCESSES, Command, SandboxError
 from tests.containers.boxes import output, run, write_files
 from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE
+from tests.waiting import wait_until
 
 AGENT = {"user": "agent", "provide_user": True}
 both_images = pytest.mark.parametrize("image", [BUSYBOX_IMAGE, DEBIAN_IMAGE])
@@ -98,7 +99,9 @@ def test_a_service_outlives_its_starter_and_can_still_write_its_log(boxes):
 def test_a_stopped_program_takes_its_children_and_leaves_its_services(boxes):
     with boxes.start() as box:
         line = "(sleep 301 &); setsid sleep 302 & sleep 303"
-        assert run(box, line, seconds=0.5) == (None, "")
+        with closing(box.spawn(Command(argv=["sh", "-c", line], user=None), print, print)) as shell:
+            wait_until(lambda: run(box, "ps -o args | grep -c '^sleep 30[0-9]'") == (0, "3"))
+            assert shell.wait(0) is None
         assert output(box, "ps | grep -o 'sleep 30[0-9]'") == "sleep 301"
         box.kill_all()
         assert run(box, "ps | grep 'sleep 30[0-9]'") == (1, "")

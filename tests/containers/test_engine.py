@@ -48,7 +48,7 @@ def test_only_what_a_dead_process_of_this_machine_left_is_removed(boxes, client,
         with docker.open_docker():
             assert set(created()) == before | theirs
         (container,) = client.containers.list()
-        assert "sleep 301" in str(container.top())
+        wait_until(lambda: "sleep 301" in str(container.top()))
         other.kill()
     wait_until(lambda: "sleep 301" not in str(container.top()))
 

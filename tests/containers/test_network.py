@@ -10,13 +10,19 @@ from runs.sandboxes.docker.sandbox import open_docker
 from runs.sandboxes.sandbox import Command, SandboxError
 from tests.containers.boxes import Boxes, output, run
 from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE, add_plugin
+from tests.waiting import wait_until
 
 SERVE = "mkdir -p /www && echo served > /www/index.html && httpd -h /www"
 PUBLIC = {"public": True}
 
 
-def fetches(box, address):
-    return run(box, f"timeout 1 wget -qO- http://{address}/") == (0, "served")
+def fetch_line(address, *, should_work):
+    """A closed route may just stay silent, and only then is it worth giving up soon."""
+    return f"timeout {50 if should_work else 1} wget -qO- http://{address}/"
+
+
+def check_route(box, address, *, is_open):
+    assert (run(box, fetch_line(address, should_work=is_open)) == (0, "served")) == is_open
 
 
 def python(source):
@@ -29,6 +35,7 @@ def outside(docker_engine):
     client = docker_engine.client()
     line = f"{SERVE} -f -p 8080 & httpd -f -h /tmp -p 127.0.0.1:8081 & wait"
     server = client.containers.run(BUSYBOX_IMAGE, ["sh", "-c", line], network="host", detach=True)
+    wait_until(lambda: server.exec_run("wget -qO- 127.0.0.1:8080").output == b"served\n")
     yield client.networks.get("bridge").attrs["IPAM"]["Config"][0]["Subnet"][:-4] + "1:8080"
     server.remove(force=True)
 
@@ -38,14 +45,14 @@ def test_the_route_out_comes_and_goes_between_phases(boxes, outside, at_first):
     with boxes.start(spec={"public": at_first}) as box:
         for public in (at_first, not at_first, at_first):
             box.set_public(public)
-            assert fetches(box, outside) == public
+            check_route(box, outside, is_open=public)
 
 
 def test_a_public_box_reaches_neither_another_trial_nor_the_machines_loopback(boxes, outside):
     with boxes.start(spec=PUBLIC) as box, boxes.start(spec=PUBLIC) as other:
         address = output(other, f"{SERVE}; hostname -i")
-        assert fetches(other, address)
-        assert not fetches(box, address)
+        check_route(other, address, is_open=True)
+        check_route(box, address, is_open=False)
         for host in ("127.0.0.1", outside.partition(":")[0]):
             assert "refused" in run(box, f"wget -qO- http://{host}:8081/")[1]
 
@@ -153,12 +160,12 @@ def test_side_services_stay_in_reach_and_share_the_boxs_route_out(
         (network,) = main.attrs["NetworkSettings"]["Networks"]
         assert client.networks.get(network).attrs["Internal"]
         bridge = client.networks.get(network).attrs["IPAM"]["Config"][0]["Subnet"][:-4] + "1:8080"
-        assert not fetches(box, bridge)
+        check_route(box, bridge, is_open=False)
         for public in (False, True, False):
             box.set_public(public)
-            assert fetches(box, "web")
-            assert fetches(box, outside) == public
-            assert (web.exec_run(f"timeout 1 wget -qO- {outside}").exit_code == 0) == public
+            check_route(box, "web", is_open=True)
+            check_route(box, outside, is_open=public)
+            assert (web.exec_run(fetch_line(outside, should_work=public)).exit_code == 0) == public
     assert [thing for thing in created() if "benchweb.box" in str(thing.attrs)] == []
 
 

@@ -11,6 +11,7 @@ from results.records.trials import Ending, Outcome
 from runs.tasks.loading import load_task
 from tests.containers.boxes import write_files
 from tests.engine.attempts import attempt, diff, said, verifier_said
+from tests.engine.clock import let_the_agent_tell_the_time
 from tests.rigs.docker import BUSYBOX_IMAGE, DEBIAN_IMAGE
 
 BUSYBOX = f"FROM {BUSYBOX_IMAGE}\nWORKDIR /app\n"
@@ -120,6 +121,10 @@ web.urlretrieve('http://web/answer', 'answer')" """,
                   web:
                     image: {BUSYBOX_IMAGE}
                     command: sh -c "echo 42 > /tmp/answer; httpd -f -h /tmp"
+                    healthcheck:
+                      test: wget -qO- 127.0.0.1/answer
+                      interval: 100ms
+                      retries: 300
             """,
         },
     ),
@@ -163,9 +168,12 @@ def test_a_benchflow_agent_is_an_ordinary_user_with_the_folder_and_an_empty_home
     assert "+42" in diff(record)
 
 
-def test_at_its_time_limit_the_agent_is_stopped_and_its_server_is_still_graded(try_task):
+def test_at_its_time_limit_the_agent_is_stopped_and_its_server_is_still_graded(
+    try_task, monkeypatch
+):
+    let_the_agent_tell_the_time(monkeypatch)
     files = harbor("[agent]\ntimeout_sec = 1", test="wget -qO /dev/null 127.0.0.1/answer")
-    record = try_task(files, f"{SOLVE}; httpd; sleep 60")
+    record = try_task(files, f"{SOLVE}; httpd; echo 1.5 s pass; sleep 60")
     assert (record.outcome, record.ending) == (Outcome.PASSED, Ending.TIMEOUT)
 
 

@@ -143,7 +143,10 @@ def test_a_call_in_flight_at_the_end_is_the_providers_only_if_it_hung(
 @pytest.mark.parametrize(
     ("answer", "ending"), [(429, Ending.PROVIDER_ERROR), ("truncate_tool", Ending.TRUNCATED)]
 )
-def test_a_call_dropped_unanswered_leaves_the_ending_before_it(agent, server, answer, ending):
+def test_a_call_dropped_unanswered_leaves_the_ending_before_it(
+    agent, server, monkeypatch, answer, ending
+):
+    monkeypatch.setattr(endings, "LEAST_HANG_SECONDS", 600)
     server.first = [answer, "hang"]
     agent.call()
     connection = agent.send(*request_for("chat"))
