@@ -1,4 +1,6 @@
 import json
+import os
+import time
 from urllib.parse import urlencode
 
 import msgspec
@@ -191,10 +193,16 @@ def test_too_many_files_are_refused_with_the_limit(api, client_of):
     assert (page.status_code, refusal["cause"] in page.text) == (413, True)
 
 
-def test_old_and_surplus_uploads_are_deleted(api, monkeypatch):
+def test_old_and_surplus_uploads_are_deleted(api, monkeypatch, settings, tmp_path):
     monkeypatch.setattr(uploads, "MOST_KEPT", 2)
+    settings.BENCHWEB_HOME = tmp_path
     operator = api("operator")
-    staged = [operator.post("imports", files=upload("r.csv", TABLE), status=201) for _ in range(3)]
+    staged = []
+    for age in (30, 20, 10):
+        staged.append(operator.post("imports", files=upload("r.csv", TABLE), status=201))
+        # File times are coarse, so two quick uploads could be of one age.
+        (folder,) = tmp_path.glob(f"cache/uploads/*-{staged[-1]['upload_id']}")
+        os.utime(folder, (time.time() - age,) * 2)
 
     def kept():
         uploads.forget_expired()

@@ -15,6 +15,7 @@ import pytest
 import requests
 
 from tests.command_line import CHECKOUT
+from tests.rigs.gate import Gate
 from tests.runs.task_folders import write_tasks
 from tests.waiting import wait_until
 from tests.web.serving import Api, add_users, serving
@@ -87,9 +88,11 @@ def test_from_tasks_to_a_published_site_through_the_api(shared):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_restart_loses_no_run(prepared, how):
+def test_a_restart_loses_no_run(prepared, how, tmp_path):
     installation, admin = prepared
-    with serving(installation) as server:
+    begun = "SELECT 1 FROM runs_run WHERE finished_trials > 0 AND status = 'running'"
+    gate = Gate(tmp_path / "gate", lambda: installation.query(f"{begun} AND stopping_as = ''"))
+    with gate, serving(installation, env=gate.env) as server:
         api = admin.api(server)
         launch = {"tasks": "tiny", "settings": [SLOW], "jobs": 1, "trials": 2}
         base = "runs/" + (run_id := api("POST", "runs", 201, json=launch)["id"])
