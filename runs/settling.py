@@ -1,6 +1,7 @@
 """Ending a run: judging it, and handing its finished trials to `results`."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import msgspec
 from django.db import transaction
@@ -14,6 +15,12 @@ from runs.transactions import limit_idling
 
 # Scoring happens under the run's lock, with no query in between.
 SCORING_SECONDS, SCORING_SECONDS_PER_TRIAL = 10, 0.01
+
+
+def load_scoring() -> None:
+    """These take a quarter of a second, better spent beside the last trials than under the lock."""
+    for module in ("results.ingest", "scipy.special"):
+        import_module(module)
 
 
 @transaction.atomic

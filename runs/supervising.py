@@ -33,8 +33,9 @@ class Runner:
         try:
             while retrying(self._tend, run_id):
                 retrying(on_progress)
-                self._queue.drained.wait(TEND_SECONDS)
-                self._queue.drained.clear()
+                if self._queue.idling.wait(TEND_SECONDS):
+                    self._queue.idling.clear()
+                    settling.load_scoring()
         except BaseException:
             self.worker.stop_agents()
             raise

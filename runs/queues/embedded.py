@@ -16,7 +16,7 @@ class EmbeddedQueue:
         self._lock = threading.Lock()
         self._on_their_way: set[int] = set()
         self._closed = False
-        self.drained = threading.Event()  # set whenever nothing is left to deliver
+        self.idling = threading.Event()  # set whenever a trial ends and none takes its place
 
     def submit(self, run_id: str, trial_ids: Iterable[int]) -> None:
         with self._lock:
@@ -38,5 +38,5 @@ class EmbeddedQueue:
             with self._lock:
                 self._on_their_way.discard(trial_id)
         self.submit(run_id, released)
-        if not self._on_their_way:
-            self.drained.set()
+        if not released:
+            self.idling.set()
