@@ -20,11 +20,15 @@ from benchmarks.measure import Timing, benchweb, middle, peer, peer_program, sho
 class Size(NamedTuple):
     sets: int
     repeats: int
-    target: str
+    target: str = ""
     one_more_target: str = ""
 
 
-SIZES = (Size(10, 5, "2× as fast"), Size(100, 1, "4× as fast, under 600 MB", "20× as fast"))
+SIZES = (
+    Size(2, 5),
+    Size(10, 5, "2× as fast"),
+    Size(100, 1, "4× as fast, under 600 MB", "20× as fast"),
+)
 TASKS = 500
 TRIALS_PER_TASK = 10
 _WORDS = ("count", "items", "limit", "name", "offset", "path", "rows", "size", "text", "total")
