@@ -5,6 +5,7 @@ def press(page, name):
     """The first button or link of exactly this name."""
     named = {"name": name, "exact": True}
     page.get_by_role("button", **named).or_(page.get_by_role("link", **named)).first.click()
+    page.wait_for_load_state()  # a click waits for the next page to begin, not for its scripts
 
 
 def field(page, label):
@@ -19,6 +20,6 @@ def signed_in(new_page, server, account, **options):
 
 
 def downloaded(page, name):
-    with page.expect_download() as download:
+    with page.expect_download(timeout=120_000) as download:
         page.get_by_role("link", name=name).click(timeout=120_000)
     return download.value.path()

@@ -29,6 +29,7 @@ def look(axe):
             page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
     def check(page, name, *, dark=False):
+        page.wait_for_load_state()
         assert axe(page) == []
         save(page, name)
         if dark:

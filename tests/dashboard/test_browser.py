@@ -84,7 +84,7 @@ def test_a_terminal_run_is_followed_across_a_dropped_connection(lab, page, look)
             expect(page.locator(FINISHED).nth(seen + 2)).to_be_attached()
             count_and_cells = f"""() => Number(finished.textContent)
                 == document.querySelectorAll({FINISHED!r}).length && window.isSamePage"""
-            wait_until(lambda: page.evaluate(count_and_cells), seconds=10)
+            wait_until(lambda: page.evaluate(count_and_cells))
 
             page.once("dialog", lambda dialog: dialog.accept())
             press(page, "Cancel the run")
@@ -99,6 +99,7 @@ def test_a_terminal_run_is_followed_across_a_dropped_connection(lab, page, look)
     field(page, "Trials at a time").fill("20")
     press(page, "Resume")
     expect(page.locator("#run")).to_have_attribute("data-status", "finished")
+    page.wait_for_load_state()
     assert before < finished() == page.locator(FINISHED).count() == 80
 
     replay = _first_message(lab, f"{run_id}/live?since=0")

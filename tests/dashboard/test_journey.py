@@ -4,23 +4,38 @@ import re
 import shutil
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from tests.dashboard.browsing import downloaded, field, press
+from tests.rigs.gate import Gate
 from tests.runs.task_folders import write_tasks
-from tests.web.serving import PASSWORD
+from tests.web.serving import PASSWORD, serving
 
 REASON = "Two trials are enough for a first look."
 
 
-def test_an_admin_gets_from_nothing_to_a_published_site(server, page, look, tmp_path):
+@pytest.fixture
+def gate(tmp_path):
+    with Gate(tmp_path / "gate") as gate:
+        yield gate
+
+
+@pytest.fixture
+def server(benchweb, gate):
+    with serving(benchweb, env=gate.env) as running:
+        yield running
+
+
+def test_an_admin_gets_from_nothing_to_a_published_site(server, gate, page, look, tmp_path):
     create_the_first_admin(server, page, look)
     add_a_task_set(page, look, tmp_path)
     run_the_controls(page, look)
     write_the_reference(page, look)
+    gate.is_closed = lambda: True
     be_refused_and_give_a_reason(page, look)
-    watch_the_run(page, look)
+    watch_the_run(server, gate, page, look)
     open_a_trial(page, look)
     publish(page, look)
     download(server, page, look, tmp_path)
@@ -104,7 +119,7 @@ def be_refused_and_give_a_reason(page, look):
     expect(page.get_by_text("the run matches it")).to_be_visible()
     expect(field(page, "Reason for deviating")).to_be_hidden()
     page.locator("summary", has_text="Version and options").click()
-    field(page, "Agent options").fill("wait_seconds=1\npass_rate=0.6")
+    field(page, "Agent options").fill("wait_seconds=0.1\npass_rate=0.6")
     field(page, "Trials at a time").fill("1")
     field(page, "Trials per task").fill("2")
     expect(page.locator("#deviations")).to_contain_text("trials is 2, and the reference says 3")
@@ -113,21 +128,23 @@ def be_refused_and_give_a_reason(page, look):
     press(page, "Launch")
     expect(page.get_by_text("The run was refused")).to_be_visible()
     expect(field(page, "Reason for deviating")).to_be_focused()
-    expect(field(page, "Agent options")).to_have_value("wait_seconds=1\npass_rate=0.6")
+    expect(field(page, "Agent options")).to_have_value("wait_seconds=0.1\npass_rate=0.6")
     look(page, "launch-refused")
     page.keyboard.type(REASON)
     press(page, "Launch")
 
 
-def watch_the_run(page, look):
+def watch_the_run(server, gate, page, look):
     expect(page.locator("#run")).to_have_attribute("data-status", "running")
     finished = page.locator("a.cell[data-state=passed], a.cell[data-state=failed]")
-    loads = []
-    page.on("load", loads.append)
+    page.evaluate("window.isSamePage = true")
+    two_have_finished = "SELECT 1 FROM runs_run WHERE status = 'running' AND finished_trials >= 2"
+    gate.is_closed = lambda: server.installation.query(two_have_finished)
     expect(finished.nth(1)).to_be_attached()
     expect(page.locator("#summary")).to_contain_text("Pass rate so far")
     expect(page.locator("#summary")).to_contain_text(re.compile(r"Time left\s*about"))
-    assert len(loads) <= 1
+    assert page.evaluate("window.isSamePage")
+    gate.open()
     expect(page.locator("#run")).to_have_attribute("data-status", "finished")
     expect(finished).to_have_count(6)
     look(page, "run")
