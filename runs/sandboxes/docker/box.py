@@ -11,7 +11,7 @@ from dataclasses import replace
 from shlex import quote
 from typing import Any
 
-from runs.sandboxes.docker import containers, labels, process_table
+from runs.sandboxes.docker import containers, labels, process_table, removal
 from runs.sandboxes.docker.compose import start_project
 from runs.sandboxes.docker.connection import FAILURES, attempting, one_line
 from runs.sandboxes.docker.containers import Started
@@ -58,10 +58,8 @@ def open_box(
     finally:
         if box:
             box.hang_up()
-        # What cannot be removed now is tried again when the sandbox closes.
-        with suppress(*FAILURES):
-            everything = bool(spec.environment.compose_file)
-            labels.remove_labelled(host.api, labels.BOX, marks[labels.BOX], everything=everything)
+        everything = bool(spec.environment.compose_file)
+        removal.remove(host.api, host.environ, labels.BOX, marks[labels.BOX], everything=everything)
 
 
 class DockerBox:

@@ -5,15 +5,15 @@ import secrets
 import sys
 import threading
 from collections.abc import Hashable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from docker.types import Mount
 
 from runs.sandboxes import owners
-from runs.sandboxes.docker import archives, labels
-from runs.sandboxes.docker.connection import FAILURES, PING_SECONDS, attempting, connect
+from runs.sandboxes.docker import archives, labels, removal
+from runs.sandboxes.docker.connection import PING_SECONDS, attempting, connect
 from runs.sandboxes.docker.images import Images
 from runs.sandboxes.docker.once import Once
 from runs.sandboxes.entries import Entry
@@ -62,9 +62,8 @@ class DockerHost:
         self._closing.set()
         self.images.settle()
         self._once.wait_for_all(5)
-        # If the engine is gone, the next start finds what is left.
-        with suppress(*FAILURES):
-            labels.remove_labelled(self.api, labels.SANDBOX, self.labels[labels.SANDBOX])
+        ours = self.labels[labels.SANDBOX]
+        removal.remove(self.api, self.environ, labels.SANDBOX, ours, everything=True)
         self.api.close()
 
     def _fill_volume(self, folder: Path, image: str) -> str:

@@ -1,12 +1,11 @@
 """Marking what we create, and removing it by its marks."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import docker
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 
 from runs.sandboxes import owners
 
@@ -22,12 +21,10 @@ class _Thing(NamedTuple):
     remove: Callable[[], object]
 
 
-def remove_labelled(
-    api: docker.APIClient, label: str, value: str, *, everything: bool = True
-) -> None:
-    """Unless `everything`, it looks for containers only."""
+def remove_labelled(api: docker.APIClient, label: str, value: str, *, everything: bool) -> bool:
+    """Whether all of it is gone. Unless `everything`, it looks for containers only."""
     things = _things if everything else _containers
-    _remove(things(api, f"{label}={value}"))
+    return _remove(things(api, f"{label}={value}"))
 
 
 def remove_leftovers(api: docker.APIClient) -> None:
@@ -35,11 +32,15 @@ def remove_leftovers(api: docker.APIClient) -> None:
     _remove(thing for thing in _things(api, OWNER) if owners.is_dead(thing.labels[OWNER]))
 
 
-def _remove(things: Iterable[_Thing]) -> None:
+def _remove(things: Iterable[_Thing]) -> bool:
+    all_gone = True
     for thing in things:
-        # Another process may be removing it too. What stays is tried again at the next start.
-        with suppress(APIError):
+        try:
             thing.remove()
+        except APIError as error:
+            # Another process may have removed it first.
+            all_gone &= isinstance(error, NotFound)
+    return all_gone
 
 
 def _containers(api: docker.APIClient, label: str) -> Iterator[_Thing]:
