@@ -95,6 +95,11 @@ class Agent(Protocol):
         """Work on the prompt. Called from many threads, and again for each step or loop round."""
 
 
+def may_browse(task: Task) -> bool:
+    """Whether the provider may reach the web for the agent. One token serves all of the steps."""
+    return all(step.agent.network == "public" for step in task.steps)
+
+
 def shell(line: str) -> list[str]:
     """Arguments that run a shell line: in bash, which tasks are written for, if there is one."""
     return ["sh", "-c", 'command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0"', line]

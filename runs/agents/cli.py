@@ -12,7 +12,7 @@ from results.records.calls import Message
 from results.records.setting import SAMPLING, Setting
 from results.records.trials import Ending
 from runs.agents import logins
-from runs.agents.agent import Agent, AgentReport, Completed, Workbench
+from runs.agents.agent import Agent, AgentReport, Completed, Workbench, may_browse
 from runs.agents.catalog import AgentFacts
 from runs.agents.installing.packages import EXACT_VERSION, PACKAGE_TOOL, Package
 from runs.agents.options import refuse_unknown_options
@@ -191,7 +191,7 @@ class CliAgent:
             workdir=bench.workdir,
             home=bench.home,
             tools={name: bench.tool_path(name) for name in self.tools},
-            may_browse=bench.step.agent.network == "public",
+            may_browse=may_browse(bench.task),
         )
 
     def _write_files(self, bench: Workbench, launch: Launch) -> None:

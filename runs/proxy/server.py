@@ -58,8 +58,12 @@ class ModelProxy:
         turn_budget: int | None = None,
         ledger: RunLedger | None = None,
         write_in: Collection[str] = (),
+        may_browse: bool = False,
     ) -> ModelSession:
-        """`write_in` names the setting's sampling fields that the agent has no way to set."""
+        """`write_in` names the setting's sampling fields that the agent has no way to set.
+
+        Unless `may_browse`, calls that would have the provider reach the web are refused.
+        """
         meter = Meter(
             provider,
             budget=TrialBudget(token_budget=token_budget, turn_budget=turn_budget),
@@ -70,7 +74,9 @@ class ModelProxy:
         # Whoever raises the idle limit expects long thinking, during which a provider is silent.
         silence_limit = max(self._silence_limit_seconds, setting.idle_limit_seconds or 0)
         upstream = Upstream(self._client, provider, silence_limit)
-        session = ProxySession(self._loop, setting, upstream, meter, write_in)
+        session = ProxySession(
+            self._loop, setting, upstream, meter, write_in, may_browse=may_browse
+        )
         self._sessions.add(session)
         return session
 

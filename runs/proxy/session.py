@@ -18,7 +18,7 @@ from results.records.calls import Purpose
 from results.records.setting import SAMPLING, Setting
 from results.records.trials import Ending
 from runs.engine.attempt import ModelUse
-from runs.proxy import headers
+from runs.proxy import closed_network, headers
 from runs.proxy.endings import Reading, read_ending
 from runs.proxy.exchange import Exchange
 from runs.proxy.formats import chat
@@ -32,6 +32,7 @@ from runs.proxy.upstream import Upstream
 STOP_STATUSES = {"claude": 402, "codex": 400}
 USUAL_STOP_STATUS = 403
 USAGE_WAIT_SECONDS = 2
+MOST_REFUSALS_KEPT = 100  # they spend no budget, so nothing else bounds them
 
 
 class ProxySession:
@@ -42,12 +43,15 @@ class ProxySession:
         upstream: Upstream,
         meter: Meter,
         write_in: Collection[str],
+        *,
+        may_browse: bool,
     ) -> None:
         self.token = f"benchweb-{secrets.token_hex(24)}"
         self._loop = loop
         self._setting = setting
         self._upstream = upstream
         self._meter = meter
+        self._may_browse = may_browse
         values = {name: getattr(setting, name) for name in SAMPLING if name in write_in}
         self._sampling = {name: value for name, value in values.items() if value is not None}
         logger = logging.getLogger(__name__)
@@ -60,6 +64,7 @@ class ProxySession:
             loop=loop,
         )
         self._exchanges: list[Exchange] = []
+        self._kept_back: list[Exchange] = []  # recorded, but no part of the ending or the budgets
         self._in_flight: set[Exchange] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._idle_since = time.monotonic()
@@ -94,7 +99,9 @@ class ProxySession:
         return self._use
 
     def _sum_up(self, closed: float) -> ModelUse:
-        calls = self._meter.records(self._exchanges)
+        calls = self._meter.records(
+            sorted([*self._exchanges, *self._kept_back], key=lambda each: each.started)
+        )
         if halt := self._meter.halt:
             return ModelUse(calls=calls, cause=halt.cause, halt=halt)
         if self._meter.spent:
@@ -157,6 +164,8 @@ class ProxySession:
     ) -> web.StreamResponse:
         try:
             exchange, body = self._prepare(request, route, await request.read())
+        except closed_network.ReachesTheWeb as refused:
+            return self._keep_back(route, refused.asked, refused.cause)
         except (msgspec.DecodeError, web.RequestPayloadError, ConnectionError) as error:
             message = f"The request cannot be passed on: {error}"
             return error_response(route.format, 400, "invalid_request_error", message)
@@ -182,6 +191,8 @@ class ProxySession:
         if route.kind == "lookup":
             return Exchange(Asked(model=None), "side"), body
         asked = route.format.read_request(body, route.path)
+        if not self._may_browse:
+            closed_network.require_confined(asked, runs_model=self._setting.model)
         label = "side" if route.kind == "compaction" else headers.labelled_purpose(request.headers)
         purpose = label or self._purpose(asked)
         sampling = self._sampling if purpose == "main" else {}
@@ -202,6 +213,12 @@ class ProxySession:
                     earlier.purpose = "side"
         may_lack_tools = self._setting.agent_kind in (None, "command") and not self._saw_tools
         return "main" if asked.offers_tools or may_lack_tools else "side"
+
+    def _keep_back(self, route: Route, asked: Asked, cause: str) -> web.Response:
+        # Not 403, which agents take for a bad key. As a side call, it sways no settings check.
+        if len(self._kept_back) < MOST_REFUSALS_KEPT:
+            self._kept_back.append(Exchange(asked, "side", status=400, error=cause))
+        return error_response(route.format, 400, "invalid_request_error", cause)
 
     def _refuse(self, route: Route, cause: str) -> web.Response:
         status = STOP_STATUSES.get(self._setting.agent_kind or "", USUAL_STOP_STATUS)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from results.records.calls import Usage
-from tests.proxy.agent_side import WIRES, request_for
+from tests.proxy.agent_side import TOOL, WIRES, request_for
 from tests.rigs.model_server import USAGE
 from tests.waiting import wait_until
 
@@ -191,7 +191,7 @@ def test_tools_given_as_an_input_item_make_a_main_call(new_agent):
 
 
 def test_a_compaction_is_a_side_call_that_is_counted(agent):
-    agent.ask("/v1/responses/compact", {"model": "big-1", "tools": [{}]})
+    agent.ask("/v1/responses/compact", {"model": "big-1", "tools": [TOOL]})
     [call] = agent.close().calls
     assert (call.purpose, call.usage) == ("side", USAGE)
 

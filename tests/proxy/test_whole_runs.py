@@ -88,3 +88,11 @@ def test_a_provider_without_usage_is_fine_where_there_is_no_budget(run, server):
     server.reports_usage = False
     found = metrics(run(fields={"stream": False}))
     assert (found["passes"], found["median_tokens"], found["total_cost_usd"]) == (1, None, None)
+
+
+@pytest.mark.parametrize(("options", "forwarded"), [((), 0), (("--network", "public"), 1)])
+def test_only_a_public_task_may_search_through_the_provider(run, server, out, options, forwarded):
+    run(*options, fields={"web_search_options": {}})
+    cause = json.loads(next(out.rglob("result.json")).read_text())["cause"]
+    assert len(server.calls) == forwarded
+    assert ("A call that asked for web_search_options was refused" in cause) == (not forwarded)

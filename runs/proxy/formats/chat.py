@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from results.records.calls import Usage
-from runs.proxy.formats import wire
+from runs.proxy.formats import web_access, wire
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
 FIELDS = {"temperature": "temperature", "top_p": "top_p", "seed": "seed"}
@@ -17,7 +17,7 @@ class Reasoning(Struct):
     effort: str | None = None
 
 
-class Request(Struct):
+class Request(web_access.Request):
     model: str | None = None
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
@@ -26,7 +26,6 @@ class Request(Struct):
     seed: int | None = None
     reasoning_effort: str | None = None
     reasoning: Reasoning | None = None  # where some gateways take the effort
-    tools: list[Raw] | None = None
     functions: list[Raw] | None = None
     stream: bool | None = None
     stream_options: dict[str, Any] | None = None
@@ -74,6 +73,7 @@ def read_request(body: bytes, path: str) -> Asked:
         top_p=request.top_p,
         seed=request.seed,
         offers_tools=bool(request.tools or request.functions),
+        web_access=next(web_access.asked_for(request), None),
         streamed=bool(request.stream),
         omits_usage=bool(request.stream) and not asks_for_usage,
     )

@@ -1,13 +1,14 @@
 """Google's Gemini API. It takes each request field in camelCase or in snake_case."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from results.records.calls import THINKING_BUDGET, Usage
-from runs.proxy.formats import wire
+from runs.proxy.formats import web_access, wire
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
 FIELDS = {
@@ -17,9 +18,23 @@ FIELDS = {
     "max_output_tokens": "maxOutputTokens",
 }
 REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+AGENTS_OWN_TOOLS = ("functionDeclarations", "computerUse")
+
+
+class Said(Struct, gc=False):
+    """A turn of the conversation, a part of one, or a function's response."""
+
+    parts: "list[Said] | Said | None" = None
+    file: dict[str, Any] | None = field(name="fileData", default=None)
+    snake_file: dict[str, Any] | None = field(name="file_data", default=None)
+    response: "Said | None" = field(name="functionResponse", default=None)
+    snake_response: "Said | None" = field(name="function_response", default=None)
 
 
 class Request(Struct, rename={"config": "generationConfig", "snake_config": "generation_config"}):
+    contents: list[Said] | Said | None = None
+    system: Said | str | None = field(name="systemInstruction", default=None)
+    snake_system: Said | str | None = field(name="system_instruction", default=None)
     config: dict[str, Any] | None = None
     snake_config: dict[str, Any] | None = None
     tools: list[dict[str, Any]] | dict[str, Any] | None = None
@@ -84,6 +99,7 @@ def read_request(body: bytes, path: str) -> Asked:
         seed=config.seed,
         # The CLI's own search and fetch calls offer only tools that run at the provider.
         offers_tools=any(_camel(tool).get("functionDeclarations") for tool in tools),
+        web_access=next(_web_access(request, tools), None),
     )
 
 
@@ -114,6 +130,22 @@ def error_body(status: int, code: str, message: str) -> dict[str, Any]:
 
 def _camel(fields: dict[str, Any] | None) -> dict[str, Any]:
     return {re.sub("_(.)", lambda m: m[1].upper(), k): v for k, v in (fields or {}).items()}
+
+
+def _web_access(request: Request, tools: list[dict[str, Any]]) -> Iterator[str]:
+    for tool in tools:
+        for name, options in _camel(tool).items():
+            if options is not None and name not in AGENTS_OWN_TOOLS:
+                yield f"the tool {name}"
+    waiting = [request.contents, request.system, request.snake_system]
+    while waiting:
+        said = waiting.pop()
+        if isinstance(said, list):
+            waiting += said
+        elif isinstance(said, Said):
+            if said.file or said.snake_file:
+                yield web_access.FILE_BY_URL
+            waiting += filter(None, (said.parts, said.response, said.snake_response))
 
 
 def _effort(thinking: Thinking) -> str | None:

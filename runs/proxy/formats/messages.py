@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from results.records.calls import THINKING_BUDGET, Usage
-from runs.proxy.formats import wire
+from runs.proxy.formats import web_access, wire
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
 # This API has no seed, and refuses fields that it does not know.
@@ -20,7 +20,7 @@ class Thinking(Struct):
     budget_tokens: int | None = None
 
 
-class Request(Struct):
+class Request(web_access.Request):
     model: str | None = None
     max_tokens: int | None = None
     temperature: float | None = None
@@ -28,7 +28,6 @@ class Request(Struct):
     seed: int | None = None
     output_config: OutputConfig | None = None
     thinking: Thinking | None = None
-    tools: list[Raw] | None = None
     stream: bool | None = None
 
 
@@ -69,6 +68,7 @@ def read_request(body: bytes, path: str) -> Asked:
         top_p=request.top_p,
         seed=request.seed,
         offers_tools=bool(request.tools),
+        web_access=next(web_access.asked_for(request), None),
         streamed=bool(request.stream),
     )
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct, ValidationError
+from msgspec import Struct, ValidationError
 
 from results.records.calls import Usage
-from runs.proxy.formats import chat, wire
+from runs.proxy.formats import chat, web_access, wire
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
 # This API has no seed, and refuses fields that it does not know.
@@ -19,15 +19,13 @@ class Typed(Struct):
     type: str | None = None
 
 
-class Request(Struct):
+class Request(web_access.Request):
     model: str | None = None
     max_output_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None
     reasoning: chat.Reasoning | None = None
-    tools: list[Raw] | None = None
-    input: list[Typed] | str | None = None
     stream: bool | None = None
     background: bool | None = None
 
@@ -70,6 +68,7 @@ def read_request(body: bytes, path: str) -> Asked:
         raise ValidationError("a background response's tokens cannot be counted")
     # Codex gives its newer models their tools as an input item.
     items = request.input if isinstance(request.input, list) else []
+    types = (item.type for item in items if isinstance(item, web_access.Block))
     return Asked(
         model=request.model,
         effort=request.reasoning.effort if request.reasoning else None,
@@ -77,7 +76,8 @@ def read_request(body: bytes, path: str) -> Asked:
         temperature=request.temperature,
         top_p=request.top_p,
         seed=request.seed,
-        offers_tools=bool(request.tools) or any(i.type == "additional_tools" for i in items),
+        offers_tools=bool(request.tools) or "additional_tools" in types,
+        web_access=next(web_access.asked_for(request), None),
         streamed=bool(request.stream),
     )
 

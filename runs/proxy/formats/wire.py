@@ -31,6 +31,7 @@ class Asked:
     top_p: float | None = None
     seed: int | None = None
     offers_tools: bool = False
+    web_access: str | None = None  # the first thing for which the provider would reach the web
     streamed: bool = False
     omits_usage: bool = False  # the reply would report none, unless we ask for it
 
