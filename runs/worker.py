@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -23,6 +24,7 @@ from runs.tallies import Tallies
 from runs.transactions import is_passing, retrying
 
 WATCH_SECONDS = 0.25
+TIDY_SECONDS = 1
 LONGEST_BACKOFF_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class Worker:
         self._results = self._database
         if connection.vendor != "sqlite":
             self._results = ThreadPoolExecutor(1, thread_name_prefix="results")
-        self._tallies = Tallies()
+        self._tallies: defaultdict[str, Tallies] = defaultdict(Tallies)  # by run
         self._stops: dict[int, threading.Event] = {}  # by attempt; added on the database thread
         self._leaving = threading.Event()
         self.equipment = Equipment(environ, self._cleanup)
@@ -52,11 +54,15 @@ class Worker:
         self._heartbeat = Heartbeat(self.row)
         self._watcher = threading.Thread(target=self._keep_watch, name="watcher", daemon=True)
         self._watcher.start()
+        # Apart from the watcher, which must not wait for a sandbox to close.
+        self._tidier = threading.Thread(target=self._keep_tidy, name="tidier", daemon=True)
+        self._tidier.start()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._leaving.set()
         self._watcher.join()
+        self._tidier.join()
         self._heartbeat.close()
         with self._cleanup, self._database, self._results:
             if not self._heartbeat.has_lapsed:
@@ -118,9 +124,9 @@ class Worker:
 
     def _finish(self, claim: Claim, report: Report) -> list[int]:
         try:
-            return lifecycle.finish(claim, report, self._tallies)
+            return lifecycle.finish(claim, report, self._tallies[claim.run_id])
         except Exception:
-            self._tallies = Tallies()
+            self._tallies.pop(claim.run_id, None)
             raise
 
     def _give_up(self, claim: Claim, error: Exception | None = None) -> list[int]:
@@ -140,6 +146,15 @@ class Worker:
                 self.stop_agents()
             if look is None or look.done():
                 look = self._database.submit(retrying, self._stop_the_unwanted)
+
+    def _keep_tidy(self) -> None:
+        while not self._leaving.wait(TIDY_SECONDS):
+            try:
+                if outlived := self._stored(self.equipment.outlived):
+                    for run_id in self.equipment.free(outlived):
+                        self._tallies.pop(run_id, None)
+            except Exception as error:
+                log.debug("What ended runs used could not be freed", exc_info=error)
 
     def _stop_the_unwanted(self) -> None:
         if self._leaving.is_set():
