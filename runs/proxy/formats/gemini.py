@@ -138,14 +138,16 @@ def _web_access(request: Request, tools: list[dict[str, Any]]) -> Iterator[str]:
             if options is not None and name not in AGENTS_OWN_TOOLS:
                 yield f"the tool {name}"
     waiting = [request.contents, request.system, request.snake_system]
-    while waiting:
-        said = waiting.pop()
-        if isinstance(said, list):
+    for said in waiting:  # it grows as it is walked
+        if type(said) is list:
             waiting += said
-        elif isinstance(said, Said):
+        elif type(said) is Said:
             if said.file or said.snake_file:
                 yield web_access.FILE_BY_URL
-            waiting += filter(None, (said.parts, said.response, said.snake_response))
+            if said.parts:
+                waiting.append(said.parts)
+            if said.response or said.snake_response:
+                waiting += (said.response, said.snake_response)
 
 
 def _effort(thinking: Thinking) -> str | None:

@@ -101,28 +101,30 @@ def _among_tools(tools: list[Tool] | None) -> Iterator[str]:
             yield from _among_tools(tool.tools)
 
 
-def _among_blocks(waiting: list[Blocks]) -> Iterator[str]:
-    while waiting:
-        block = waiting.pop()
-        if isinstance(block, list):
-            waiting += block
-        elif isinstance(block, Block):
-            if inner := block.content:
-                waiting.append(inner)
+def _among_blocks(blocks: list[Blocks]) -> Iterator[str]:
+    """The list grows as it is walked. Each call has hundreds of blocks, so a plain one is cheap."""
+    for block in blocks:
+        if type(block) is list:
+            blocks += block
+        elif type(block) is Block:
+            if type(block.content) is not str:
+                blocks.append(block.content)
             if block.output or block.source or block.tool:
-                waiting += (block.output, block.source, block.tool)
+                blocks += (block.output, block.source, block.tool)
             if block.tools or block.definition:
                 yield from _among_tools([block.definition] if block.definition else None)
                 yield from _among_tools(block.tools)
-            if _names_a_file_to_fetch(block):
+            if block.type == "url":  # the source of an image or a document, in Messages
                 yield FILE_BY_URL
-
-
-def _names_a_file_to_fetch(block: Block) -> bool:
-    if block.type == "url":  # the source of an image or a document, in Messages
-        return True
-    files = (block.image_url, block.video_url, block.audio_url, block.file_url, block.file)
-    return any(files) and any(map(_is_remote, files))
+            if (
+                block.image_url
+                or block.video_url
+                or block.audio_url
+                or block.file_url
+                or block.file
+            ):
+                files = (block.image_url, block.video_url, block.audio_url, block.file_url)
+                yield from (FILE_BY_URL for file in (*files, block.file) if _is_remote(file))
 
 
 def _is_remote(file: object) -> bool:
