@@ -1,6 +1,7 @@
 """Recognising one task under the names that different tools give it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
@@ -37,4 +38,5 @@ def _without_organisation(name: str) -> str:
 
 def _loosely(name: str) -> str:
     # Punctuation still separates: task-1-11 is not task-11-1.
-    return _PUNCTUATION.sub("-", _without_organisation(name)).casefold()
+    spaced = _PUNCTUATION.sub("-", _without_organisation(name))
+    return unicodedata.normalize("NFC", spaced).casefold()  # macOS stores accents apart

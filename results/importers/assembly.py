@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
@@ -38,6 +38,7 @@ class Job:
     unfinished_trials: int | None = 0  # None: it was cut off, and we cannot tell how many are lost
     concurrency: int | None = None
     task_set_size: int | None = None
+    planned_tasks: Collection[str] = ()  # where the files list them apart from the trials
     cost_source: Literal["list_prices", "agent_estimate", "source"] = "source"
     numbered: bool = False  # whether the trials carry the source's own numbers
     warnings: list[str] = field(default_factory=list)
@@ -198,12 +199,13 @@ def _checked(name: str, job: Job) -> str:
 
 
 def _check_tasks(n_trials: Counter[str], job: Job) -> None:
-    """A harness can run both `parse` and `PARSE`, but then it gives each a full share of trials."""
+    """A harness can run both `parse` and `PARSE`, but then it plans both, or runs both in full."""
     for task in n_trials:
         _checked(task, job)
     usual = median_high(n_trials.values())
-    for task, twin in twins(task for task, _ in n_trials.most_common()):
-        if n_trials[task] < usual:
+    planned = dict.fromkeys(job.planned_tasks)
+    for task, twin in twins(planned | dict(n_trials.most_common())):
+        if task not in planned and (twin in planned or n_trials[task] < usual):
             raise Refused(f"{job.path}: the task {task!r} is also spelt {twin!r}.", RESPELL)
 
 

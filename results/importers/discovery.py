@@ -154,5 +154,7 @@ def _without_ending(name: str) -> str:
 
 
 def _unknown_format(path: Path) -> Refused:
+    if path.is_file() and not path.stat().st_size:
+        return Refused(f"{path} is empty.", "get a fresh copy from the harness that wrote it")
     names = "; ".join(known.name for known in FORMATS)
     return Refused(f"{path} holds no results in a known format.", f"import one of these: {names}")

@@ -104,6 +104,7 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
         started_at=timestamp(meta.started_at),
         finished_at=timestamp(meta.finished_at),
         unfinished_trials=_unfinished(meta, rows, cut_off),
+        planned_tasks=meta.tasks,
         cost_source="agent_estimate",
         numbered=True,
         warnings=_warnings(meta, missing_diffs),

@@ -33,6 +33,7 @@ from results.records.trials import Artifact, EndedBy, Outcome, TrialRecord
 from results.scrub import storable
 
 _SPLIT_SIZES = (300, 500, 2294)  # Lite, Verified and the full test split
+_INSTANCE_ID = re.compile(r"(?=.*__)[\w.+-]+")
 _RESOLVED_LIST = re.compile(rb'"resolved"\s*:\s*\[\s*(?:\]|"[\w.-]+__)')
 
 
@@ -176,7 +177,7 @@ def _instances(
 def _listed_instances(path: Path) -> set[str]:
     data = read_file(path).strip()
     if not data.startswith((b"[", b"{")):
-        return set(text_of(data).split())
+        return _ids_in_text(text_of(data), path)
     if path.suffix == ".jsonl":
         return set(_patches(path))
     listed: Any = decode(data, object, str(path))
@@ -184,6 +185,21 @@ def _listed_instances(path: Path) -> set[str]:
         listed = list(listed.get("per_instance_details") or listed)
     items = convert(listed, list[str | _Prediction], str(path))
     return {item if isinstance(item, str) else item.instance_id for item in items}
+
+
+def _ids_in_text(text: str, path: Path) -> set[str]:
+    """Any other word would count as an instance that was not resolved."""
+    ids = set()
+    for number, line in enumerate(text.splitlines(), 1):
+        words = {word.strip('"') for word in line.partition("#")[0].split()}
+        words = {word for word in words if word.lower() not in ("", "instance_id")}
+        if strays := sorted(word for word in words if not _INSTANCE_ID.fullmatch(word)):
+            cause = f"{path}, line {number}: {strays[0][:40]!r} is not an id like owner__repo-12."
+            raise Refused(cause, "keep one id a line and nothing else, or give a JSON list")
+        ids |= words
+    if not ids:
+        raise Refused(f"{path} lists no instance.", "give the list of the split that was run")
+    return ids
 
 
 def _patches(path: Path) -> dict[str, str | None]:
@@ -201,11 +217,19 @@ def _metadata(folder: Path) -> _Metadata:
     for path in (folder / "metadata.yaml", folder / "metadata.yml"):
         if path.exists():
             try:
-                return convert(yaml.safe_load(read_file(path)) or {}, _Metadata, str(path))
+                written = _without_blanks(yaml.safe_load(read_file(path)) or {})
+                return convert(written, _Metadata, str(path))
             except (yaml.YAMLError, *YAML_VALUE_ERRORS) as error:
                 detail = " ".join(str(error).split())
                 raise Refused(f"{path} is not valid YAML: {detail}", REPAIR) from None
     return _Metadata()
+
+
+def _without_blanks(value: object, depth: int = 2) -> object:
+    """In YAML, a heading with nothing under it is null."""
+    if not (depth and isinstance(value, dict)):
+        return value
+    return {key: _without_blanks(v, depth - 1) for key, v in value.items() if v is not None}
 
 
 def _setting(metadata: _Metadata, folder: Path, options: ImportOptions) -> Setting:

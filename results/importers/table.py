@@ -27,7 +27,9 @@ from results.records.trials import EndedBy, Outcome, TrialRecord
 
 NAME = "table"
 
-_STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*\{\s*|\{[ \t]*)"')
+# Past a comment or a Markdown fence, so that the refusal can name that line.
+_STARTS_AS_JSON = re.compile(r'(?:\s*(?:#|//|```).*\n)*\s*(?:\[\s*\{\s*|\{[ \t]*)"')
+_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _STRING_OR_BRACE = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(:?)|([{}])')
 # A line of these can look like a header.
 _CODE_AND_PROSE = {".diff", ".html", ".js", ".log", ".md", ".patch", ".py", ".rst"}
@@ -65,6 +67,7 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
     rows, cut_off = _rows(path)
     for column in ("task", "agent", "model"):
         _tidy_names(rows, column, path)
+    _restore_whole_numbers(list(rows.values()))
     settings = _by_setting(rows, options, path)
     numbered = any(row.trial is not None for row in rows.values())
     if numbered:
@@ -100,6 +103,13 @@ def _tidy_names(rows: dict[str, Row], column: str, path: Path) -> None:
                 cause = f"{path}, {place}: the {column} is not UTF-8 text."
                 raise Refused(cause, 'save the table as "CSV UTF-8"')
             setattr(row, column, name)
+
+
+def _restore_whole_numbers(rows: list[Row]) -> None:
+    """A data frame can turn a column of numbered tasks into 101.0, 102.0."""
+    if all(_WHOLE_WITH_POINT.fullmatch(str(row.task)) for row in rows):
+        for row in rows:
+            row.task = str(row.task).removesuffix(".0")
 
 
 def _refuse_two_spellings(rows: dict[str, Row], column: str, path: Path) -> None:

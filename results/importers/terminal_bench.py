@@ -128,6 +128,7 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
         name=min(filter(None, (run.id for run in runs.values())), default=None),
         finished_at=max(filter(None, ends), default=None),
         unfinished_trials=sum(_unfinished(run, metadata[file]) for file, run in runs.items()),
+        planned_tasks=[task for each in metadata.values() for task in each.task_ids or []],
         concurrency=concurrencies.pop() if len(concurrencies) == 1 else None,
         warnings=[_POOLED.format(len(runs))] if len(runs) > 1 and not agent else [],
     )

@@ -103,3 +103,7 @@ def test_archives_nest_up_to_the_limit(tmp_path):
         archive = packed(write(tmp_path / f"{depth}/inner.zip", archive.read_bytes()).parent)
 
     assert "nested archives" in refusal(archive)
+
+
+def test_an_empty_file_is_said_to_be_empty(tmp_path):
+    assert "results.csv is empty" in refusal(write(tmp_path / "results.csv", ""))

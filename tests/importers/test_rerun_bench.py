@@ -196,3 +196,10 @@ def test_a_report_beside_its_raw_runs_gives_no_second_copy(tmp_path, named):
 
     assert first == raw
     assert outcomes(gone) == "fp"
+
+
+def test_a_row_may_not_respell_a_planned_task_unless_both_were_planned(tmp_path):
+    rows = [rerun_row("parse"), rerun_row("PARSE", 1), rerun_row("parse", 2)]
+
+    assert "'PARSE' is also spelt 'parse'" in refusal(rerun_folder(tmp_path, rows[:2]))
+    assert len(read_one(rerun_folder(tmp_path, rows, tasks=["parse", "PARSE"])).trials) == 3

@@ -58,7 +58,16 @@ def submission(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("listing", ["\r\n".join(IDS), json.dumps(IDS), json.dumps(site_entry())])
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "\r\n".join(IDS),
+        "\n".join(["# The Lite split", "instance_id", *IDS]),
+        "\n".join(f'"{cell}"' for cell in ["Instance_ID", *IDS]),
+        json.dumps(IDS),
+        json.dumps(site_entry()),
+    ],
+)
 def test_results_need_the_list_of_instances(submission, tmp_path, listing):
     assert "--instances" in refusal(submission)
 
@@ -120,3 +129,19 @@ def test_an_instance_listed_in_two_cases_is_not_one_more_failure(tmp_path):
     listed = write(tmp_path / "ids.txt", "\n".join([*IDS, IDS[0].upper()]))
 
     assert "is also listed as 'ORG__LIB-1'" in refusal(results, instances=listed, agent="x")
+
+
+@pytest.mark.parametrize("line", ["Lite instances", "Total: 3", "org__lib-4,org/lib"])
+def test_other_words_in_the_list_are_not_failed_instances(submission, tmp_path, line):
+    listed = write(tmp_path / "instances", "\n".join([*IDS, line]))
+
+    assert "instances, line 4" in refusal(submission, instances=listed)
+    assert "lists no instance" in refusal(submission, instances=write(listed, ""))
+
+
+def test_headings_left_empty_in_the_metadata_say_nothing(submission, tmp_path):
+    write(submission / "metadata.yaml", "info:\ntags:\n  model: m-2\n  system:\n")
+
+    record = read_one(submission, instances=write(tmp_path / "ids", IDS), agent="x")
+
+    assert (record.context.setting.agent, record.context.setting.model) == ("x", "m-2")

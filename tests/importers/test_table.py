@@ -178,7 +178,26 @@ def test_agents_that_spell_a_task_differently_still_share_it(table):
     assert keys["parse"] == keys["PARSE"]
 
 
+def test_a_tasks_accents_match_however_they_are_stored():
+    assert len(set(common_names([["caf\u00e9"], ["cafe\u0301"]]).values())) == 1
+
+
 def test_rows_that_take_their_agent_from_the_option_may_not_repeat_a_number(table):
     content = "task,agent,trial,passed\na,x,1,no\na,,1,yes\n"
 
     assert "row 3: trial 1 of 'a' is also on row 2" in refusal(table(content), agent="x")
+
+
+@pytest.mark.parametrize(
+    ("cells", "tasks"), [(["1.0", "2.0"], ["1", "2"]), (["1.0", "1.1"], ["1.0", "1.1"])]
+)
+def test_numbered_tasks_lose_a_point_only_if_every_one_has_it(table, cells, tasks):
+    record = read_one(table("task,passed\n" + "".join(f"{c},1\n" for c in cells)), agent="x")
+
+    assert [trial.task for trial in record.trials] == tasks
+
+
+@pytest.mark.parametrize("first", ["# results", "// results", "```json"])
+@pytest.mark.parametrize("rows", [lines(ROWS), json.dumps(ROWS, indent=2)])
+def test_a_line_above_a_json_table_is_named(table, first, rows):
+    assert "line 1 is not valid JSON" in refusal(table(f"{first}\n{rows}"))

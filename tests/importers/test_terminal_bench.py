@@ -54,3 +54,9 @@ def test_a_verdict_in_quotes_is_refused(tmp_path):
     run(tmp_path, "false", agent_name="scout")
 
     assert "`results[0].is_resolved`" in refusal(tmp_path)
+
+
+def test_a_trial_may_not_respell_a_planned_task(tmp_path):
+    run(tmp_path, True, agent_name="scout", task_ids=["A"])
+
+    assert "the task 'a' is also spelt 'A'" in refusal(tmp_path)

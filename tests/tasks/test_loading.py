@@ -144,3 +144,9 @@ def test_a_new_task_never_overwrites_anything(tmp_path):
     assert "name" in refusal(write_task, tmp_path / 'a"b')
     assert [path.name for path in tmp_path.rglob("*")] == ["t", "task.toml"]
     assert (tmp_path / "t" / "task.toml").read_text() == "mine"
+
+
+def test_an_id_matches_a_folder_whose_accents_are_stored_apart(tmp_path):
+    folder = task_folder(tmp_path / "t", files={"task.toml": TOML.replace('"t"', '"caf\u00e9"')})
+
+    assert load_task(folder.rename(tmp_path / "cafe\u0301")).title == "T"

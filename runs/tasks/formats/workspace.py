@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -36,7 +37,7 @@ def is_workspace_task(folder: Path, data: dict[str, Any]) -> bool:
 def read_workspace_task(folder: Path, digest: str, data: dict[str, Any]) -> Task:
     path = folder / "task.toml"
     config = convert(data, WorkspaceConfig, path)
-    if config.id != folder.name:
+    if normalize("NFC", config.id) != normalize("NFC", folder.name):  # macOS stores accents apart
         raise malformed(path, f'id is "{config.id}", but the folder is named "{folder.name}"')
     if not (folder / "workspace").is_dir():
         raise Refused(f"{folder / 'workspace'} is missing", "put the starting files in it")
