@@ -7,10 +7,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
+from results.errors import Refused
 from results.formatting import plural
 from results.importers.assembly import Group, Job, assemble
 from results.importers.benchflow_attempts import REGRADE, Attempt, trial_of
-from results.importers.benchflow_files import Card, Config, Summary, TaskSource
+from results.importers.benchflow_files import Card, Config, ShardPlan, Summary, TaskSource
 from results.importers.decoding import load_if_present, timestamp
 from results.importers.headlines import headline
 from results.importers.remarks import RemarkedRecord
@@ -24,7 +25,8 @@ from results.records.trials import Outcome
 
 NAME = "BenchFlow"
 
-_PART_OF_A_RUN = re.compile(r"trial-\d+|worker-shards")
+_SHARDS = "worker-shards"
+_PART_OF_A_RUN = re.compile(rf"trial-\d+|{_SHARDS}")
 _REVIEWER = re.compile(rb'"purpose"\s*:\s*"reviewer"')
 _DEEPEST_JOB = 5
 _EFFORT_VARIABLES = (
@@ -65,6 +67,7 @@ def _attempts_beneath(folder: Entry, depth: int) -> tuple[Path, ...]:
 
 @dataclass
 class _JobFolder:
+    path: Path
     summary: Summary
     card: Card
     attempts: list[Attempt]
@@ -93,7 +96,7 @@ def read(source: Source, options: ImportOptions) -> list[ResultSetRecord]:
         format=NAME,
         name=min(filter(None, (job.summary.job_name for job in jobs)), default=None),
         finished_at=max(filter(None, ends), default=None),
-        unfinished_trials=sum(job.unfinished_trials for job in jobs),
+        unfinished_trials=_unfinished(jobs, source.path),
         concurrency=jobs[0].summary.concurrency,
         cost_source="list_prices",
         warnings=[] if scorer == REGRADE else _regrade_warnings(attempts),
@@ -121,13 +124,35 @@ def _read_job(path: Path, folders: list[Path]) -> _JobFolder:
     refuse_linked_trials(path)
     summary = load_if_present(path / "summary.json", Summary)
     attempts = [Attempt.read(folder) for folder in folders if has_result(folder)]
+    for attempt in attempts:
+        if attempt.config and attempt.config.environment == "hosted_env":
+            raise Refused(
+                f"{attempt.folder} is a run of a hosted environment, whose reward is an average.",
+                "import its rollouts as a table, with one row for each",
+            )
     finished = {a.result.task_name for a in attempts if a.decision.decision != "retried"}
     begun = {attempt.result.task_name for attempt in attempts}
     begun |= {folder.name.rpartition("__")[0] for folder in folders if not has_result(folder)}
     card = load_if_present(path / "run-card.json", Card)
     planned = max(len(begun), summary.total, summary.planned or 0, card.tasks.count)
     attempts = [attempt for attempt in attempts if attempt.result.task_name in finished]
-    return _JobFolder(summary, card, attempts, planned - len(finished))
+    return _JobFolder(path, summary, card, attempts, planned - len(finished))
+
+
+def _unfinished(jobs: list[_JobFolder], top: Path) -> int:
+    """A shard whose worker died at its start has no job folder. Only the plan tells of it."""
+    by_plan = defaultdict(list)
+    for job in jobs:
+        above = (folder for folder in job.path.parents if top in folder.parents)
+        by_plan[next((folder for folder in above if folder.name == _SHARDS), None)].append(job)
+    unfinished = 0
+    for folder, members in by_plan.items():
+        plan = load_if_present(folder / "plan.json", ShardPlan) if folder else ShardPlan()
+        planned = {name for shard in plan.shards for name in shard.task_names}
+        finished = {attempt.result.task_name for job in members for attempt in job.attempts}
+        known = sum(job.unfinished_trials for job in members)
+        unfinished += max(known, len(planned) - len(finished))
+    return unfinished
 
 
 def _share_configs(attempts: list[Attempt]) -> None:

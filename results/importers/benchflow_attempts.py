@@ -1,5 +1,6 @@
 """One of BenchFlow's attempt folders, and the trial that a task's attempts make."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +57,8 @@ _CATEGORIES: dict[str | None, tuple[Ending | None, EndedBy]] = {
     "provider_unavailable": _PROVIDER,
     "usage_limit": _PROVIDER,
 }
+# BenchFlow 0.7 files a provider's outage under the same category as a sandbox's.
+_OUTAGE = re.compile(r"ACP error.*(?:provider unavailable|HTTP 503)", re.I | re.S)
 
 
 @dataclass
@@ -161,6 +164,8 @@ def trial_of(attempts: list[Attempt], scorer: str, mark: float | None) -> TrialR
 def _ending(result: Result) -> tuple[Ending | None, EndedBy]:
     if result.error or result.error_category:
         ending, ended_by = _CATEGORIES.get(result.error_category, (None, EndedBy.NOT_RECORDED))
+        if result.error_category == "infra_failure" and _OUTAGE.search(result.error or ""):
+            ending, ended_by = _PROVIDER
     else:
         ending = Ending.FINISHED
         ended_by = EndedBy.VERIFIER if result.verifier_error else EndedBy.NOT_RECORDED

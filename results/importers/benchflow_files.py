@@ -127,6 +127,14 @@ class Summary(Struct):
         return float(self.score[:-1]) / 100 if isinstance(self.score, str) else self.score
 
 
+class Shard(Struct):
+    task_names: list[str] = []
+
+
+class ShardPlan(Struct):
+    shards: list[Shard] = []
+
+
 class CardTasks(Struct):
     count: Index = 0
 

@@ -205,3 +205,36 @@ def test_an_extra_instruction_on_the_card_is_not_a_plain_score(tmp_path):
     write(tmp_path / "run-card.json", {"run_card": 1, "extra_instruction": True})
 
     assert read_one(tmp_path).context.setting.alterations == ["--extra-instruction"]
+
+
+def test_the_tasks_of_a_shard_that_never_started_are_unfinished(tmp_path):
+    shards = tmp_path / "worker-shards"
+    write(shards / "plan.json", {"shards": [{"task_names": ["a"]}, {"task_names": ["b", "c"]}]})
+    benchflow_attempt(shards / "shard-000/jobs/job", "a", 1)
+    assert read_one(tmp_path).context.unfinished_trials == 2
+
+    benchflow_attempt(shards / "shard-001/jobs/job", "b", 1)
+    write(shards / "shard-001/jobs/job/c__running/config.json", {})
+    assert read_one(tmp_path).context.unfinished_trials == 1
+
+    benchflow_attempt(shards / "shard-001/jobs/job", "c", 0)
+    assert not read_one(tmp_path).context.unfinished
+
+
+@pytest.mark.parametrize(
+    ("error", "ended_by"),
+    [
+        ("ACP error -32603: provider unavailable (HTTP 503)", EndedBy.PROVIDER),
+        ("Sandbox not found: HTTP 503", EndedBy.HARNESS),
+    ],
+)
+def test_a_providers_outage_is_told_from_the_sandboxs(tmp_path, error, ended_by):
+    benchflow_attempt(tmp_path, "a", None, error=error, error_category="infra_failure")
+
+    assert read_one(tmp_path).trials[0].ended_by == ended_by
+
+
+def test_a_hosted_environments_average_is_not_taken_for_one_trial(tmp_path):
+    write(benchflow_attempt(tmp_path, "env", 0.6) / "config.json", {"environment": "hosted_env"})
+
+    assert "whose reward is an average" in refusal(tmp_path)
