@@ -19,7 +19,8 @@ from benchmarks.bulk import TASKS, TRIALS_PER_TASK, write_result_sets
 from benchmarks.page_addresses import TASK_SET, Listing
 from tests.command_line import CHECKOUT, Installation
 from tests.runs.task_folders import write_tasks
-from tests.web.serving import Account, Api, Server, add_users, eventually, serving
+from tests.waiting import wait_until
+from tests.web.serving import Account, Api, Server, add_users, serving
 
 
 class Size(NamedTuple):
@@ -35,6 +36,15 @@ GROWTH = 10  # of the tasks. What depends on the sets too may fairly grow by mor
 SMALL, LARGE = Size(4, TASKS // GROWTH), Size(100, TASKS)
 REPEATS = 9
 LIMIT_MS = 100
+PUBLICATIONS = 5
+# The pages that compare every pair, and so have the most to do anew.
+AFTER_PUBLISHING = (
+    "/",
+    "/task-sets/{name}/",
+    "/results/{slug}/",
+    "/dashboard/results/{draft}/preview/",
+    "/task-sets/{name}/results.json",
+)
 # A route is of the first kind that it starts with.
 KINDS = {
     "API: result sets": ("api/v1/result-sets", "api/v1/compare", "api/v1/plan"),
@@ -72,7 +82,7 @@ def main(seed: int = 0) -> None:
             _show_kinds(small, large)
             _show_targets(small, large)
             print(f"Not timed, for want of an address: {', '.join(listing.missed) or 'none'}")
-            _show_just_after_a_change(server, admin)
+            _show_just_after_publishing(server, admin, folder / "more", seed)
             harbor_view.compare(folder, seed, large["api/v1/result-sets/<slug>/tasks"].median)
             watching.compare(server, admin)
 
@@ -93,15 +103,14 @@ def _filled(folder: Path, size: Size, seed: int) -> tuple[Installation, Account,
             api("PUT", f"task-sets/{TASK_SET}/reference", json={"text": text, "based_on": number})
         launch = {"tasks": TASK_SET, "settings": [{"agent": "simulated"}], "trials": 10}
         run_id = api("POST", "runs", 201, json=launch)["id"]
-        eventually(lambda: api("GET", f"runs/{run_id}/progress")["finished_trials"] >= 20)
+        wait_until(lambda: api("GET", f"runs/{run_id}/progress")["finished_trials"] >= 20)
     command = [sys.executable, "-m", "benchmarks.page_addresses"]
     listed = subprocess.check_output(command, env=os.environ | installation.env, cwd=CHECKOUT)
     return installation, admin, msgspec.json.decode(listed, type=Listing)
 
 
 def _time_pages(server: Server, admin: Account, listing: Listing) -> Reads:
-    browser, reads = Api(server.address), {}
-    browser.cookies.update(admin.cookies)
+    browser, reads = _signed_in(server, admin), {}
     for page in listing.pages:
         url = server.address + page.address
         first, *later = (_seconds(browser, url) for _ in range(1 + REPEATS))
@@ -109,12 +118,29 @@ def _time_pages(server: Server, admin: Account, listing: Listing) -> Reads:
     return reads
 
 
-def _show_just_after_a_change(server: Server, admin: Account) -> None:
-    """Before the server has made these pages again by itself."""
-    for page in ("", f"task-sets/{TASK_SET}/"):
-        admin.api(server)("PATCH", f"task-sets/{TASK_SET}", json={"notes": f"Before /{page}"})
-        seconds = _seconds(Api(server.address), f"{server.address}/{page}")
-        print(f"/{page} just after a change: {1000 * seconds:.0f} ms")
+def _show_just_after_publishing(server: Server, admin: Account, folder: Path, seed: int) -> None:
+    """Each time one more set is published, and withdrawn afterwards so that the size stays."""
+    numbers = range(LARGE.sets, LARGE.sets + len(AFTER_PUBLISHING) * PUBLICATIONS + 1)
+    write_result_sets(folder, numbers, seed)
+    imported = server.installation.json("import", folder, "--task-set", TASK_SET)["result_sets"]
+    draft, *slugs = (each["slug"] for each in imported)
+    api, browser = admin.api(server), _signed_in(server, admin)
+    print(f"Just after a publish, median and most of {PUBLICATIONS}:")
+    for route in AFTER_PUBLISHING:
+        times = []
+        for _ in range(PUBLICATIONS):
+            api("POST", "publish", json={"slugs": [slug := slugs.pop()]})
+            url = server.address + route.format(name=TASK_SET, slug=slug, draft=draft)
+            times.append(1000 * _seconds(browser, url))
+            api("POST", f"result-sets/{slug}/withdraw", json={"reason": "Timed"})
+        figures = f"{statistics.median(times):4.0f} ms{max(times):5.0f} ms"
+        print(f"  {route:<38}{figures} | target: under {LIMIT_MS} ms", flush=True)
+
+
+def _signed_in(server: Server, admin: Account) -> Api:
+    browser = Api(server.address)
+    browser.cookies.update(admin.cookies)
+    return browser
 
 
 def _seconds(browser: Api, url: str) -> float:

@@ -1,6 +1,7 @@
 """The serving process: uvicorn, around the runs that it sees through."""
 
 import errno
+import logging
 import os
 import signal
 import socket
@@ -22,7 +23,7 @@ from benchweb import garbage, logs
 from benchweb.background import downloads, runs, uploads
 from benchweb.signals import stop_signals
 from results.errors import Refused
-from site_builder import serving
+from site_builder import serving, templating
 
 GRACE_SECONDS = 3
 LARGEST_SOCKET_MESSAGE = 2**16
@@ -90,7 +91,7 @@ def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
     # uvicorn raises the signal again when it is done, which must not kill us before the runs end.
     for number in stop_signals():
         signal.signal(number, stop)
-    with runs.serving(uploads.forget_expired, downloads.forget_expired, serving.warm_up):
+    with runs.serving(uploads.forget_expired, downloads.forget_expired):
         on_ready()
         sys.stdout.flush()
         server.run([listener])
@@ -98,7 +99,9 @@ def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
 
 
 def _warm_up() -> None:
-    """Import every view, describe the API and compile the templates, so that no request has to."""
+    """Do the importing, compiling and decoding that happen once, so that no request has to."""
+    import scipy.special  # noqa: F401
+
     from benchweb.api.main import the_api
 
     reverse("dashboard:overview")
@@ -107,6 +110,11 @@ def _warm_up() -> None:
     for name in templates.list_templates(filter_func=lambda name: name.startswith("dashboard/")):
         templates.get_template(name)
     templates.get_template("site/macros.html")
+    templating.compile_templates()
+    try:
+        serving.current_site()
+    except Exception:  # the dashboard must still come up, for that is where a set is withdrawn
+        logging.getLogger(__name__).exception("The public site cannot be made")
 
 
 def _name(host: str, listener: socket.socket) -> str:

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -57,6 +58,24 @@ def resolve(typed: str) -> str:
 def public(task_set: TaskSet | str | None = None) -> list[ScoredSet]:
     """The published sets and the withdrawn ones, whose figures must not be shown."""
     return scored_sets(task_set=task_set, statuses=PUBLIC)
+
+
+class PublicSets:
+    """`public()`, for one who asks again and again. Each set is read and decoded only once."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, datetime | None], ScoredSet] = {}
+
+    def current(self) -> list[ScoredSet]:
+        # From the moment of publishing, only a set's `publication` can change.
+        found = rows(statuses=PUBLIC).defer("listed_json", *result_rows.LARGE_COLUMNS)
+        now = {(row.slug, row.published_at): result_rows.publication(row) for row in found}
+        kept = self._kept
+        if new := [slug for slug, at in now.keys() - kept.keys()]:
+            read = ResultSet.objects.in_bulk(new, field_name="slug").values()
+            kept = kept | {(r.slug, r.published_at): result_rows.scored_set(r) for r in read}
+        self._kept = sets = {key: replace(kept[key], publication=now[key]) for key in now}
+        return list(sets.values())
 
 
 def scored_sets(

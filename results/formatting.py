@@ -2,9 +2,16 @@
 
 from collections.abc import Iterable
 
-from results.records.result_sets import Interval, SourceHeadline
+from results.records.result_sets import Interval, ScoredSet, SourceHeadline
 
 NOT_REPORTED = "not reported"
+# Each ends the sentence "Cost is ...".
+_COST_SOURCES = {
+    "list_prices": "computed from list prices",
+    "agent_estimate": "the agent's own estimate",
+    "simulated": "simulated, and never spent",
+    "source": "as the source reported it",
+}
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -77,6 +84,12 @@ def dollars(amount: float | None) -> str:
     if 0 < amount < 0.00005:
         return "<$0.0001"
     return "$" + (number(amount, 4).removesuffix("00") if amount < 1 else number(amount, 2))
+
+
+def cost_source(scored: ScoredSet) -> str:
+    """Where its costs come from. Empty if it has none, or that is not known."""
+    source = scored.context.cost_source
+    return _COST_SOURCES[source] if source and scored.breakdown.cost_usd else ""
 
 
 def duration(seconds: float | None) -> str:

@@ -4,10 +4,11 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import msgspec
 
-from results.records.result_sets import ScoredSet
+from results.records.result_sets import MOST_KEPT_SETS, ScoredSet
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 # Letters whose stroke or ligature Unicode does not split off as an accent.
@@ -29,6 +30,7 @@ def date_key(timestamp: str | None) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+@lru_cache(MOST_KEPT_SETS)
 def sort_key(scored: ScoredSet) -> bytes:
     """Agent, model and date, as bytes so that a database can sort by them too."""
     context = scored.context

@@ -4,6 +4,7 @@ import html
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -212,6 +213,7 @@ def _rounded(values: Sequence[float]) -> list[float]:
     return [round(value, 6) for value in values]
 
 
+@lru_cache(maxsize=2**12)
 def _plain(text: str) -> str:
     """Plotly reads tags in its labels, and does not wrap them."""
     lines = textwrap.wrap(text, 44, break_on_hyphens=False)

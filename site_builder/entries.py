@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from results import shapes
 from results.comparison import wording
+from results.comparison.columns import Columns, columns_of
 from results.datafiles import FIGURES, MANIFEST, TEXT_FILES, TRIALS_CSV, TRIALS_JSONL, set_folder
 from results.formatting import count, percent, percent_range, plural
 from results.ordering import date_key
@@ -53,6 +54,10 @@ class Entry:
     @cached_property
     def metrics(self) -> Metrics:
         return self.scored.metrics
+
+    @cached_property
+    def columns(self) -> Columns:
+        return columns_of(self.scored)
 
     @cached_property
     def folder(self) -> str:
@@ -133,8 +138,8 @@ class Entry:
     @cached_property
     def design(self) -> str:
         """80 tasks × 5"""
-        sizes = {len(task.outcomes) for task in self.scored.tasks}
-        trials = str(min(sizes)) if len(sizes) == 1 else f"{min(sizes)} to {max(sizes)}"
+        fewest, most = self.columns.trials.min(), self.columns.trials.max()
+        trials = str(most) if fewest == most else f"{fewest} to {most}"
         return f"{plural(self.metrics.n_tasks, 'task')} × {trials}"
 
     @cached_property

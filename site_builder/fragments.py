@@ -11,7 +11,7 @@ from results.formatting import NOT_REPORTED, count, dollars, duration
 from results.records.result_sets import Interval, TaskTally
 from site_builder.entries import Entry, Tag
 from site_builder.paths import Links
-from site_builder.task_sets import TaskView
+from site_builder.task_views import TaskView
 
 _SHAPES = str.maketrans({"p": "<b></b>", "f": "<i></i>", "u": "<u></u>"})
 # In a PDF, characters are laid out many times faster than boxes, and can be read aloud.
@@ -98,6 +98,15 @@ def task_figures(tally: TaskTally) -> str:
         f"<td>{_NOT_REPORTED if tokens is None else count(tokens)}"
         f"<td>{_NOT_REPORTED if seconds is None else duration(seconds)}"
     )
+
+
+def plain_rows(rows: Iterable[Sequence[str]]) -> Markup:
+    """Rows of text whose first cell names the row."""
+    lines = []
+    for name, *cells in rows:
+        texts = [_NOT_REPORTED if cell == NOT_REPORTED else escape(cell) for cell in cells]
+        lines.append(f'<tr><th scope="row">{escape(name)}</th>{"<td>".join(["", *texts])}</tr>')
+    return Markup("\n".join(lines))
 
 
 def strip(value: float, bounds: Interval, kind: str = "") -> Markup:

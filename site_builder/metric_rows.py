@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from results.formatting import count, dollars, duration, number, percent, percent_range, plural
+from results.formatting import (
+    cost_source,
+    count,
+    dollars,
+    duration,
+    number,
+    percent,
+    percent_range,
+    plural,
+)
 from results.records.result_sets import Spread
 from site_builder.entries import Entry
 from site_builder.glossary import TERMS
-
-_COST_SOURCES = {
-    "list_prices": "computed from list prices",
-    "agent_estimate": "the agent's own estimate",
-    "simulated": "simulated, and never spent",
-    "source": "as the source reported it",
-}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def of_consistency_and_cost(entry: Entry) -> list[MetricRow]:
         _row("flip-rate", percent(m.flip_rate), once),
         _row("flaky-tasks", percent(m.flaky_task_fraction), once),
         _row("approach-similarity", number(m.approach_similarity), once),
-        _row("cost", dollars(m.median_cost_usd), cost_source(entry), "Median cost"),
+        _row("cost", dollars(m.median_cost_usd), cost_source(entry.scored), "Median cost"),
         _row("cost", dollars(m.total_cost_usd), cost, "Total cost"),
         _row("cost-per-pass", dollars(m.cost_per_pass_usd), why_no_cost_per_pass(entry)),
         _row("tokens", count(m.median_tokens), tokens, "Median tokens"),
@@ -78,13 +80,8 @@ def why_no_cost_per_pass(entry: Entry) -> str:
     return "some costs are missing" if m.passes else "no trial passed"
 
 
-def cost_source(entry: Entry) -> str:
-    known = entry.metrics.median_cost_usd is not None
-    return _COST_SOURCES.get(entry.context.cost_source or "", "") if known else ""
-
-
 def cost_sources(entries: Sequence[Entry]) -> list[str]:
-    return sorted(set(map(cost_source, entries)) - {""})
+    return sorted({cost_source(entry.scored) for entry in entries} - {""})
 
 
 def _row(term: str, value: str, note: str = "", name: str = "") -> MetricRow:

@@ -10,7 +10,8 @@ from site_builder import paths, privacy
 from site_builder.entries import Entry
 from site_builder.paths import Links
 from site_builder.site import AgentView, Site
-from site_builder.task_sets import TaskSetView, TaskView
+from site_builder.task_sets import TaskSetView
+from site_builder.task_views import TaskView
 from site_builder.templating import render
 
 

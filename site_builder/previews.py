@@ -3,28 +3,29 @@
 from collections.abc import Hashable
 from functools import lru_cache
 
-import msgspec
-
 from results import catalog
 from results.comparison.matching import require_figures
+from results.records.result_sets import ScoredSet
 from site_builder.pages import Pages
 from site_builder.paths import Links
 from site_builder.serving import current_site, extra_links
-from site_builder.stored import site_around
+from site_builder.stored import site_of
 
 
 def preview_page(slug: str) -> bytes:
     """It links only to pages that are published."""
     scored = catalog.get(slug)
     require_figures(scored)
-    state = current_site().state, catalog.row(slug).notes, msgspec.json.encode(scored)
-    return _page(slug, state)
+    return _page(scored, (current_site().state, catalog.row(slug).notes))
 
 
 @lru_cache(maxsize=32)
-def _page(slug: str, state: Hashable) -> bytes:
-    """Comparing with every peer is slow, so the page is kept until `state` changes."""
+def _page(scored: ScoredSet, state: Hashable) -> bytes:
+    """Kept until the set or `state` changes."""
     served = current_site()
-    site = served.pages.site if slug in served.pages.site.entries else site_around(slug)
+    site = served.pages.site
+    if scored.slug not in site.entries:
+        peers = [peer for peer in served.sets if peer.context.task_set == scored.context.task_set]
+        site = site_of([scored, *peers])
     links = Links("/", present=served.routes)
-    return Pages(site, extra_links()).result_set(site.entries[slug], links)
+    return Pages(site, extra_links()).result_set(site.entries[scored.slug], links)

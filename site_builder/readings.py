@@ -1,16 +1,17 @@
 """The comparisons of one task set, as a list of pairs or, when there are many, a matrix."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import ceil
+from math import ceil, isnan
 from string import ascii_uppercase
 
+import numpy as np
 from markupsafe import Markup
 
 from results.comparison import pairs
 from results.comparison.details import compare_in_detail
+from results.comparison.figures import Figures, Flags
 from results.comparison.shapes import Comparison, DetailedComparison, TaskComparison
 from results.formatting import count, plural, points
 from results.stats.intervals import ALPHA
@@ -18,13 +19,16 @@ from site_builder.entries import Entry
 
 MOST_LISTED_SETS = 5
 
-# By (the intervals overlap, the paired test shows a difference). The matrix's key explains them.
-_CELLS = {
-    (True, False): "<td>{}",
-    (True, True): "<td><i>{}</i>",
-    (False, True): "<td><b>{}</b>",
-    (False, False): "<td><u>{}</u>",
-}
+# A cell's opening and closing markup. The matrix's key explains them.
+_CELLS = np.array(
+    [
+        ("<td><u>", "</u>"),  # the intervals are apart
+        ("<td><b>", "</b>"),  # and the paired test shows a difference
+        ("<td>", ""),  # they overlap
+        ("<td><i>", "</i>"),  # but the paired test shows a difference
+    ],
+    object,
+)
 
 
 @dataclass(eq=False)
@@ -55,9 +59,12 @@ class MatrixRow:
 
 
 class Readings:
+    """A hundred sets make 4,950 pairs, so what is said of them all comes from `figures`."""
+
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._entries = {entry.slug: entry for entry in entries}
         self._sets = [entry.scored for entry in entries]
+        self._worded: dict[int, Pair] = {}
 
     @cached_property
     def compared(self) -> list[Entry]:
@@ -65,19 +72,31 @@ class Readings:
         return [self._entries[scored.slug] for scored in pairs.newest(self._sets)]
 
     @cached_property
+    def every_pair(self) -> pairs.Pairs:
+        return pairs.every_pair([entry.scored for entry in self.compared])
+
+    @property
+    def figures(self) -> Figures:
+        return self.every_pair.figures
+
+    @property
     def pairs(self) -> list[Pair]:
-        return self._paired(pairs.readings(self._sets))
+        return [self._pair(n) for n in range(len(self.every_pair))]
 
     @cached_property
     def history(self) -> list[Pair]:
-        return self._paired(pairs.history(self._sets))
+        return [self._paired(comparison) for comparison in pairs.history(self._sets)]
 
     @property
     def are_many(self) -> bool:
         return len(self.compared) > MOST_LISTED_SETS
 
     def pairs_of(self, entry: Entry) -> list[Pair]:
-        return self._pairs_by_entry.get(entry, [])
+        if entry not in self.compared:
+            return []
+        position = self.compared.index(entry)
+        own = (self.figures.a == position) | (self.figures.b == position)
+        return [self._pair(n) for n in np.flatnonzero(own).tolist()]
 
     def history_of(self, entries: Sequence[Entry]) -> list[Pair]:
         return [pair for pair in self.history if pair.a in entries or pair.b in entries]
@@ -85,57 +104,61 @@ class Readings:
     @cached_property
     def reach(self) -> float:
         """How far the axis of differences runs either way, in steps of 20 points."""
-        bounds = [pair.comparison.interval or (0, 0) for pair in [*self.pairs, *self.history]]
-        widest = max((max(-low, high) for low, high in bounds), default=0)
-        return max(1, ceil(round(5 * widest, 9))) / 5
+        earlier = [bound for pair in self.history for bound in pair.comparison.interval or ()]
+        widest = np.nanmax(np.abs(np.r_[0, self.figures.low, self.figures.high, earlier]))
+        return max(1, ceil(round(5 * float(widest), 9))) / 5
 
     @cached_property
     def summary(self) -> str:
-        return summarise(self.pairs)
+        return _summary(self.figures.shown, self.figures.overlap)
 
     @cached_property
     def n_adjusted(self) -> int:
         """How many readings Holm's adjustment changed."""
-        return sum(pair.comparison.adjustment is not None for pair in self.pairs)
+        return int(self.figures.changed.sum())
+
+    @property
+    def n_by_name(self) -> int:
+        return int((~self.figures.by_digest).sum())
 
     @cached_property
     def matrix(self) -> list[MatrixRow]:
         """Each cell is its row minus its column."""
-        position = {entry: n for n, entry in enumerate(self.compared)}
-        cells = [["<td>·"] * len(position) for _ in position]
-        for pair in self.pairs:
-            row, column, found = position[pair.a], position[pair.b], pair.comparison
-            cell = _CELLS[found.intervals_overlap, found.shows_difference]
-            difference = found.difference
-            ahead = "n/a" if difference is None else points(difference, 0)
-            behind = "n/a" if difference is None else points(-difference, 0)
-            cells[row][column], cells[column][row] = cell.format(ahead), cell.format(behind)
+        found, size = self.figures, len(self.compared)
+        a, b = np.r_[found.a, found.b], np.r_[found.b, found.a]
+        values, places = np.unique(np.r_[found.difference, -found.difference], return_inverse=True)
+        texts = np.array(["n/a" if isnan(v) else points(v, 0) for v in values.tolist()], object)
+        opening, closing = np.tile(_CELLS[2 * found.overlap + found.shown].T, 2)
+        cells = np.full((size, size), "<td>·", object)
+        cells[a, b] = opening + texts[places] + closing
         letters = {entry: letter(n) for n, entry in enumerate(self._entries.values())}
-        return [MatrixRow(letters[entry], entry, cells[n]) for entry, n in position.items()]
+        rows = zip(self.compared, cells.tolist(), strict=True)
+        return [MatrixRow(letters[entry], entry, row) for entry, row in rows]
 
-    @cached_property
-    def _pairs_by_entry(self) -> dict[Entry, list[Pair]]:
-        found = defaultdict(list)
-        for pair in self.pairs:
-            found[pair.a].append(pair)
-            found[pair.b].append(pair)
-        return found
+    def _pair(self, n: int) -> Pair:
+        if n not in self._worded:
+            self._worded[n] = self._paired(self.every_pair.comparison(n))
+        return self._worded[n]
 
-    def _paired(self, comparisons: list[Comparison]) -> list[Pair]:
-        return [Pair(self._entries[each.a], self._entries[each.b], each) for each in comparisons]
+    def _paired(self, comparison: Comparison) -> Pair:
+        return Pair(self._entries[comparison.a], self._entries[comparison.b], comparison)
 
 
 def summarise(listed: Sequence[Pair]) -> str:
     """The readings of several pairs in a sentence or two."""
-    found = [pair.comparison for pair in listed]
-    shown = sum(each.shows_difference for each in found)
-    unshown = sum(each.intervals_overlap and not each.shows_difference for each in found)
-    apart = len(found) - shown - unshown
+    shown = np.array([pair.comparison.shows_difference for pair in listed], bool)
+    overlap = np.array([pair.comparison.intervals_overlap for pair in listed], bool)
+    return _summary(shown, overlap)
+
+
+def _summary(is_shown: Flags, overlap: Flags) -> str:
+    total, shown, unshown = len(is_shown), int(is_shown.sum()), int((overlap & ~is_shown).sum())
+    apart = total - shown - unshown
 
     def among(n: int, every: str) -> str:
-        if len(found) == 1:
+        if total == 1:
             return "between the two"
-        return f"in {every if n == len(found) else count(n)} of the {count(len(found))} pairs"
+        return f"in {every if n == total else count(n)} of the {count(total)} pairs"
 
     rest = "the other pair" if unshown == 1 else f"the other {count(unshown)}"
     if apart:

@@ -9,19 +9,21 @@ from django.conf import settings
 
 from results import catalog
 from results.models import TaskPrompt, TaskSet
-from site_builder import paths
+from results.records.result_sets import ScoredSet
 from site_builder.pages import NavLink, Pages
 from site_builder.routes import Route, routes
-from site_builder.stored import published_site, site_info
+from site_builder.stored import site_info, site_of
 
 MOST_KEPT_PAGES = 256
 
 _building = threading.Lock()
+_public_sets = catalog.PublicSets()
 
 
 @dataclass(frozen=True)
 class ServedSite:
     state: Hashable  # changes whenever the site does
+    sets: list[ScoredSet]  # as stored, with their private texts
     pages: Pages
     routes: Mapping[str, Route]
     page: Callable[[str], bytes]  # remembers what it made
@@ -49,17 +51,10 @@ def current_site() -> ServedSite:
         return _site_in(state)
 
 
-def warm_up() -> None:
-    """Make the pages that compare every pair, so that no reader waits for that after a change."""
-    served = current_site()
-    served.page(paths.HOME)
-    for view in served.pages.site.task_sets:
-        served.page(view.path)
-
-
 @lru_cache(maxsize=1)
 def _site_in(state: Hashable) -> ServedSite:
-    pages = Pages(published_site(), extra_links())
+    sets = _public_sets.current()
+    pages = Pages(site_of(sets), extra_links())
     table = routes(pages.site, pages.extra_links)
     page = lru_cache(MOST_KEPT_PAGES)(lambda path: table[path].make())
-    return ServedSite(state, pages, table, page)
+    return ServedSite(state, sets, pages, table, page)

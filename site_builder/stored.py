@@ -91,13 +91,6 @@ def site_of(sets: Sequence[ScoredSet], info: SiteInfo | None = None) -> Site:
     return Site(index, standing, StoredTrials(frozenset(hiding)))
 
 
-def site_around(slug: str) -> Site:
-    """A result set of any status, among the published sets of its task set."""
-    scored = catalog.get(slug)
-    peers = [peer for peer in catalog.public(scored.context.task_set) if peer.slug != slug]
-    return site_of([scored, *peers])
-
-
 def _task_set_info(row: TaskSet, sets: Sequence[ScoredSet]) -> TaskSetInfo:
     tasks = (t for s in sets if s.context.task_set == row.name for t in s.context.tasks.values())
     prompts = task_sets.public_prompts(row, (task.digest for task in tasks if task.digest))

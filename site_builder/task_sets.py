@@ -3,48 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 
 from results.comparison.health import TaskSetHealth, task_health
 from results.comparison.labels import labels
 from results.datafiles import TaskSetInfo
 from results.formatting import percent, plural
-from results.ordering import date_key, name_key
-from results.records.result_sets import ScoredSet, TaskTally
+from results.ordering import name_key
+from results.records.result_sets import ScoredSet
 from results.scoring import common_k
 from results.task_names import common_names
 from site_builder import paths
 from site_builder.entries import NOT_RERUN, Entry, Tag, trial_dates
 from site_builder.readings import Readings
-
-
-@dataclass(eq=False)
-class TaskView:
-    """One task, under whatever names the result sets give it."""
-
-    name: str
-    path: str
-    tallies: dict[Entry, TaskTally] = field(default_factory=dict)  # alphabetical
-
-    @cached_property
-    def passed_by(self) -> int:
-        """How many result sets passed it at least once."""
-        return sum("p" in tally.outcomes for tally in self.tallies.values())
-
-    @property
-    def title(self) -> str | None:
-        known = (entry.context.tasks.get(tally.name) for entry, tally in self.tallies.items())
-        return next((info.title for info in known if info and info.title), None)
-
-    @property
-    def versions(self) -> dict[str | None, list[Entry]]:
-        """Who ran each digest of the task. Imports have none."""
-        found = defaultdict(list)
-        for entry, tally in self.tallies.items():
-            info = entry.context.tasks.get(tally.name)
-            found[info.digest if info else None].append(entry)
-        return _newest_first(found)
+from site_builder.task_views import TaskView, newest_first, task_lists, task_views
 
 
 @dataclass
@@ -65,6 +37,10 @@ class Version:
     @property
     def partial(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.is_partial]
+
+    @property
+    def has_digests(self) -> bool:
+        return any(info.digest for entry in self.entries for info in entry.context.tasks.values())
 
     @cached_property
     def task_digests(self) -> dict[str, str]:
@@ -107,19 +83,7 @@ class TaskSetView:
 
     @cached_property
     def task_by_name(self) -> dict[str, TaskView]:
-        keys = common_names([[task.name for task in scored.tasks] for scored in self.sets])
-        by_key: dict[str, TaskView] = {}
-        # The first published spelling names the page, so that a later import does not move it.
-        for entry in sorted(self.entries, key=lambda entry: entry.published):
-            for task in entry.scored.tasks:
-                if keys[task.name] not in by_key:
-                    page = paths.task_page(self.folder, task.name)
-                    by_key[keys[task.name]] = TaskView(task.name, page)
-        views = {name: by_key[key] for name, key in keys.items()}
-        for entry in self.entries:
-            for task in entry.scored.tasks:
-                views[task.name].tallies[entry] = task
-        return views
+        return task_views(self.entries, self.folder)
 
     @cached_property
     def tasks(self) -> list[TaskView]:
@@ -128,7 +92,7 @@ class TaskSetView:
     @cached_property
     def versions(self) -> list[Version]:
         versions = [Version(digest, entries) for digest, entries in self._by_version.items()]
-        with_digests = [version for version in versions if version.task_digests]
+        with_digests = [version for version in versions if version.has_digests]
         for older in with_digests[1:]:
             older.compare_with(with_digests[0])
         return versions
@@ -210,7 +174,7 @@ class TaskSetView:
         grouped = defaultdict(list)
         for entry in self.entries:
             grouped[entry.setting.task_set_version].append(entry)
-        return _newest_first(grouped)
+        return newest_first(grouped)
 
     @cached_property
     def _row_headings(self) -> Counter[object]:
@@ -218,24 +182,13 @@ class TaskSetView:
 
     @cached_property
     def _tasks_by_version(self) -> dict[str | None, set[TaskView]]:
-        names = defaultdict(set)
-        for entry in self.entries:
-            names[entry.setting.task_set_version].update([t.name for t in entry.scored.tasks])
-        seen = {version: {self.task_by_name[name] for name in names[version]} for version in names}
+        seen = {
+            version: {self.task_by_name[name] for names in task_lists(entries) for name in names}
+            for version, entries in self._by_version.items()
+        }
         if None in seen and (newest := next(iter(self._by_version))):
             seen[None] |= seen[newest]
         return seen
-
-
-def _newest_first(by_digest: dict[str | None, list[Entry]]) -> dict[str | None, list[Entry]]:
-    """By when each version was first run. The sets whose version is not known come last."""
-
-    def first_run(digest: str | None) -> tuple[bool, datetime]:
-        return bool(digest), min(date_key(e.context.started_at) for e in by_digest[digest])
-
-    if len(by_digest) == 1:
-        return by_digest
-    return {digest: by_digest[digest] for digest in sorted(by_digest, key=first_run, reverse=True)}
 
 
 def _row_heading(entry: Entry) -> object:

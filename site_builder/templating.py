@@ -29,6 +29,7 @@ from site_builder.readings import letter, summarise
 TEMPLATES = Path(__file__).parent / "jinja2"
 
 _FORMATS = (
+    formatting.cost_source,
     formatting.count,
     formatting.dollars,
     formatting.duration,
@@ -90,6 +91,12 @@ def render(template: str, **context: object) -> bytes:
         if character in unusual:
             page = page.replace(character.encode(), b"")
     return page
+
+
+def compile_templates() -> None:
+    templates = _own_environment()
+    for name in templates.list_templates():
+        templates.get_template(name)
 
 
 @cache

@@ -94,8 +94,6 @@ def cancel(run_id: str, user: User) -> Run:
 @contextmanager
 def serving(*chores: Callable[[], None]) -> Iterator[None]:
     """Keep ending dead processes' runs and doing chores. On leaving, interrupt our own runs."""
-    for chore in chores:  # now, so that the first requests need not share the process with them
-        _logging_failure(chore)
     _spawn("sweeper", lambda: _keep_doing(supervising.sweep, *chores))
     try:
         yield

@@ -7,6 +7,7 @@ from benchweb.cli.output import say, say_table
 from results import shapes
 from results.formatting import (
     NOT_REPORTED,
+    cost_source,
     count,
     dollars,
     duration,
@@ -18,14 +19,6 @@ from results.formatting import (
 from results.records.result_sets import ScoredSet, Spread
 
 Lines = list[tuple[str, str | None]]  # a line whose value is None is left out
-
-_COST_SOURCES = {
-    "list_prices": "list prices",
-    "agent_estimate": "the agent's own estimate",
-    "simulated": "a simulation",
-    "source": "the imported files",
-    None: None,
-}
 
 
 def say_result_sets(summaries: Sequence[shapes.ResultSetSummary]) -> None:
@@ -116,10 +109,7 @@ def _spending(scored: ScoredSet) -> Lines:
 
     return [
         ("Total cost", dollars(metrics.total_cost_usd) + covering(spreads.cost_usd)),
-        (
-            "Cost comes from",
-            _COST_SOURCES[scored.context.cost_source] if spreads.cost_usd else None,
-        ),
+        ("Cost is", cost_source(scored) or None),
         ("Cost per pass", dollars(metrics.cost_per_pass_usd)),
         ("Median cost", dollars(metrics.median_cost_usd) + covering(spreads.cost_usd)),
         ("Median tokens", count(metrics.median_tokens) + covering(spreads.tokens)),

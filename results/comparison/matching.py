@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from results.comparison.columns import columns_of
 from results.errors import Refused
 from results.records.result_sets import ScoredSet, Status
-from results.scoring import task_counts
 from results.stats.arrays import Counts
 from results.task_names import common_names
 
@@ -56,8 +57,7 @@ def standing(sets: Iterable[ScoredSet]) -> list[ScoredSet]:
 
 
 def has_digests(scored: ScoredSet) -> bool:
-    known = scored.context.tasks
-    return all(task.name in known and known[task.name].digest for task in scored.tasks)
+    return bool(columns_of(scored).digests)
 
 
 def pair_table(a: ScoredSet, b: ScoredSet) -> TaskTable:
@@ -65,31 +65,39 @@ def pair_table(a: ScoredSet, b: ScoredSet) -> TaskTable:
 
 
 def task_table(sets: Sequence[ScoredSet], *, by_digest: bool) -> TaskTable:
-    names = [[task.name for task in scored.tasks] for scored in sets]
-    keys = _digest_keys(sets) if by_digest else _name_keys(names)
+    every = [columns_of(scored) for scored in sets]
+    lists = [_TaskList(each.names, each.digests if by_digest else ()) for each in every]
+    names, places = _matched(list(dict.fromkeys(lists)), by_digest)  # most sets ran the same tasks
+    counts = np.zeros((3, len(sets), len(names)), dtype=np.int64)
+    for row, each in enumerate(every):
+        counts[:, row, places[lists[row]]] = each.passes, each.trials, each.unscored
+    return TaskTable(names, *counts)
+
+
+class _TaskList(NamedTuple):
+    names: tuple[str, ...]
+    digests: tuple[str, ...]
+
+
+def _matched(lists: list[_TaskList], by_digest: bool) -> tuple[list[str], dict[_TaskList, Counts]]:
+    """The names of the table's columns, and where each list's tasks are among them."""
+    keys = _digest_keys(lists) if by_digest else _name_keys(lists)
     spelling: dict[str, str] = {}
-    for set_keys, set_names in zip(keys[::-1], names[::-1], strict=True):
-        spelling.update(zip(set_keys, set_names, strict=True))
+    for its_keys, tasks in zip(keys[::-1], lists[::-1], strict=True):
+        spelling.update(zip(its_keys, tasks.names, strict=True))
     columns = {key: n for n, key in enumerate(sorted(spelling, key=spelling.__getitem__))}
-    passes, trials, unscored = np.zeros((3, len(sets), len(columns)), dtype=np.int64)
-    for row, scored in enumerate(sets):
-        at = np.array([columns[key] for key in keys[row]])
-        passes[row, at], trials[row, at] = task_counts(scored.tasks)
-        if scored.metrics.unscored:
-            unscored[row, at] = [task.unscored for task in scored.tasks]
-    return TaskTable([spelling[key] for key in columns], passes, trials, unscored)
+    places = [np.array([columns[key] for key in its_keys]) for its_keys in keys]
+    return [spelling[key] for key in columns], dict(zip(lists, places, strict=True))
 
 
-def _name_keys(names: list[list[str]]) -> list[list[str]]:
-    keys = common_names(names)
-    return [[keys[name] for name in set_names] for set_names in names]
+def _name_keys(lists: list[_TaskList]) -> list[list[str]]:
+    keys = common_names([tasks.names for tasks in lists])
+    return [[keys[name] for name in tasks.names] for tasks in lists]
 
 
-def _digest_keys(sets: Sequence[ScoredSet]) -> list[list[str]]:
-    digests = [[str(s.context.tasks[task.name].digest) for task in s.tasks] for s in sets]
+def _digest_keys(lists: list[_TaskList]) -> list[list[str]]:
     # Two copies of a task in one set are still two tasks.
-    copied = {digest for row in digests for digest, n in Counter(row).items() if n > 1}
+    copied = {digest for tasks in lists for digest, n in Counter(tasks.digests).items() if n > 1}
     return [
-        [d + task.name if d in copied else d for d, task in zip(row, s.tasks, strict=True)]
-        for row, s in zip(digests, sets, strict=True)
+        [d + name if d in copied else d for name, d in zip(*tasks, strict=True)] for tasks in lists
     ]

@@ -1,43 +1,66 @@
 """The reading of each pair of result sets. Many pairs are computed together, for speed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from results.comparison import wording
+from results.comparison.figures import figures
 from results.comparison.labels import labels
-from results.comparison.matching import has_digests, require_comparable, standing, task_table
-from results.comparison.shapes import Comparison, SettingDifference
+from results.comparison.matching import require_comparable, standing
+from results.comparison.shapes import Comparison
 from results.ordering import alphabetical, name_key, oldest_first
 from results.records.result_sets import ScoredSet, Status
 from results.stats import power
-from results.stats.arrays import Floats
-from results.stats.intervals import ALPHA, overlap
-from results.stats.moments import moments
-from results.stats.paired import holm, paired_test
 
-Pair = tuple[int, int]  # positions in a list of sets
+
+class Pairs:
+    """Pairs that are read together. Each is put into words only when it is asked for."""
+
+    def __init__(
+        self, sets: Sequence[ScoredSet], a: ArrayLike, b: ArrayLike, *, adjust: bool
+    ) -> None:
+        """`a` and `b` are positions in `sets`."""
+        self._sets = sets
+        self.figures = figures(sets, np.asarray(a), np.asarray(b), adjust=adjust)
+        self.n_tested = int(np.count_nonzero(self.figures.shared))
+
+    def __len__(self) -> int:
+        return len(self.figures.a)
+
+    def __iter__(self) -> Iterator[Comparison]:
+        return map(self.comparison, range(len(self)))
+
+    def comparison(self, n: int) -> Comparison:
+        row = _Row(*(column[n] for column in self._columns))
+        return _comparison(self._sides[row.a], self._sides[row.b], row, self.n_tested)
+
+    @cached_property
+    def _sides(self) -> list["_Side"]:
+        return _sides(self._sets)
+
+    @cached_property
+    def _columns(self) -> list[list[Any]]:
+        return [getattr(self.figures, name).tolist() for name in _Row._fields]
 
 
 def compare(a: ScoredSet, b: ScoredSet) -> Comparison:
     """A minus B, unadjusted."""
     require_comparable(a, b)
-    return _read([a, b], [(0, 1)], adjust=False)[0]
+    return Pairs([a, b], [0], [1], adjust=False).comparison(0)
 
 
-def readings(sets: Iterable[ScoredSet]) -> list[Comparison]:
-    """Every pair among the newest sets of a task set, alphabetically and adjusted by Holm."""
-    return [
-        comparison
-        for group in _grouped(newest(sets), lambda s: s.context.task_set)
-        for comparison in _read(group, list(combinations(range(len(group)), 2)), adjust=True)
-    ]
+def every_pair(sets: Sequence[ScoredSet]) -> Pairs:
+    """Of the `newest` sets of one task set, in their order and adjusted by Holm."""
+    a, b = np.triu_indices(len(sets), 1)
+    return Pairs(sets, a, b, adjust=True)
 
 
 def history(sets: Iterable[ScoredSet]) -> list[Comparison]:
@@ -47,11 +70,12 @@ def history(sets: Iterable[ScoredSet]) -> list[Comparison]:
         setting = scored.context.setting
         return scored.context.task_set, name_key(setting.agent), setting.model, setting.effort
 
-    return [
-        comparison
-        for group in map(oldest_first, _grouped(alphabetical(standing(sets)), lineage))
-        for comparison in _read(group, [(n, n - 1) for n in range(1, len(group))], adjust=False)
-    ]
+    found: list[Comparison] = []
+    for group in _grouped(alphabetical(standing(sets)), lineage):
+        if len(group) > 1:
+            later = np.arange(1, len(group))
+            found += Pairs(oldest_first(group), later, later - 1, adjust=False)
+    return found
 
 
 def newest(sets: Iterable[ScoredSet]) -> list[ScoredSet]:
@@ -78,14 +102,19 @@ class _Side:
 
     scored: ScoredSet
     label: str
-    has_digests: bool
     caveats: list[str]
     settings: list[tuple[str, object, str]]  # name, value and text, of those that vary
 
 
-class _Figures(NamedTuple):
-    """NaN where there are too few shared tasks."""
+class _Row(NamedTuple):
+    """One pair's place in `Figures`."""
 
+    a: int
+    b: int
+    by_digest: bool
+    overlap: bool
+    shown: bool
+    changed: bool
     shared: float
     difference: float
     variance: float
@@ -93,23 +122,6 @@ class _Figures(NamedTuple):
     high: float
     p: float
     adjusted_p: float
-
-
-def _read(sets: Sequence[ScoredSet], pairs: list[Pair], *, adjust: bool) -> list[Comparison]:
-    if not pairs:
-        return []
-    sides = _sides(sets)
-    n, mean, squares, variance = _pair_moments(sides, pairs)
-    tested = n > 0
-    low, high, p, adjusted = np.full((4, len(pairs)), np.nan)
-    low[tested], high[tested], p[tested] = paired_test(n[tested], mean[tested], squares[tested])
-    adjusted[tested] = holm(p[tested]) if adjust else p[tested]
-    rows = np.column_stack([n, mean, variance, low, high, p, adjusted]).tolist()
-    n_tested = int(tested.sum())
-    return [
-        _comparison(sides[a], sides[b], _Figures(*row), n_tested)
-        for (a, b), row in zip(pairs, rows, strict=True)
-    ]
 
 
 def _sides(sets: Sequence[ScoredSet]) -> list[_Side]:
@@ -121,7 +133,6 @@ def _sides(sets: Sequence[ScoredSet]) -> list[_Side]:
         _Side(
             scored=s,
             label=names[s.slug],
-            has_digests=has_digests(s),
             caveats=wording.set_caveats(s, names[s.slug]),
             settings=[
                 (name.replace("_", " "), getattr(s.context.setting, name), text)
@@ -133,73 +144,55 @@ def _sides(sets: Sequence[ScoredSet]) -> list[_Side]:
     ]
 
 
-def _pair_moments(sides: list[_Side], pairs: list[Pair]) -> Floats:
-    """Tasks are matched by name, and then again by digest for the pairs that both have them."""
-    own = [n for n, side in enumerate(sides) if side.has_digests]
-    everyone = list(range(len(sides)))
-    tables = np.empty((4, len(sides), len(sides)))
-    for rows, by_digest in ((everyone if own != everyone else [], False), (own, True)):
-        if rows:
-            table = task_table([sides[n].scored for n in rows], by_digest=by_digest)
-            found = moments(table.passes, table.trials)
-            a, b = np.ix_(rows, rows)
-            tables[:, a, b] = found.n, found.mean, found.squares, found.variance
-    a, b = np.transpose(pairs)
-    return tables[:, a, b]
-
-
-def _comparison(a: _Side, b: _Side, figures: _Figures, n_pairs: int) -> Comparison:
-    shared = int(figures.shared)
-    bounds = figures.low, figures.high
-    overlapping = overlap(a.scored.metrics.interval, b.scored.metrics.interval)
-    shown = figures.adjusted_p < ALPHA
-    detectable = _detectable_gap(a.scored, b.scored, figures)
-    if shown:
-        paired = wording.paired_difference(a.label, b.label, shared, figures.difference, bounds)
-        reading = f"{wording.OVERLAPPING if overlapping else wording.APART} {paired}"
+def _comparison(a: _Side, b: _Side, row: _Row, n_pairs: int) -> Comparison:
+    shared = int(row.shared)
+    bounds = row.low, row.high
+    detectable = _detectable_gap(a.scored, b.scored, row)
+    if row.shown:
+        paired = wording.paired_difference(a.label, b.label, shared, row.difference, bounds)
+        reading = f"{wording.OVERLAPPING if row.overlap else wording.APART} {paired}"
     else:
-        reading = wording.no_difference(detectable) if overlapping else wording.APART
-    changed = figures.p < ALPHA and not shown
+        reading = wording.no_difference(detectable) if row.overlap else wording.APART
     return Comparison(
         a=a.scored.slug,
         b=b.scored.slug,
         a_label=a.label,
         b_label=b.label,
         shared_tasks=shared,
-        matched_by="digest" if a.has_digests and b.has_digests else "name",
-        difference=figures.difference if shared else None,
+        matched_by="digest" if row.by_digest else "name",
+        difference=row.difference if shared else None,
         interval=bounds if shared else None,
-        p=figures.p if shared else None,
-        adjusted_p=figures.adjusted_p if shared else None,
-        intervals_overlap=overlapping,
-        shows_difference=shown,
+        p=row.p if shared else None,
+        adjusted_p=row.adjusted_p if shared else None,
+        intervals_overlap=row.overlap,
+        shows_difference=row.shown,
         detectable_gap=detectable,
         reading=reading,
-        adjustment=wording.adjustment(figures.p, figures.adjusted_p, n_pairs) if changed else None,
-        caveats=[*_pair_caveats(a, b, shared, figures.difference), *a.caveats, *b.caveats],
+        adjustment=wording.adjustment(row.p, row.adjusted_p, n_pairs) if row.changed else None,
+        caveats=[*_pair_caveats(a, b, row), *a.caveats, *b.caveats],
         differing_settings=[
-            SettingDifference(name, text_a, text_b)
+            wording.setting_difference(name, text_a, text_b)
             for (name, in_a, text_a), (_, in_b, text_b) in zip(a.settings, b.settings, strict=True)
             if in_a != in_b
         ],
     )
 
 
-def _detectable_gap(a: ScoredSet, b: ScoredSet, figures: _Figures) -> float:
-    if not figures.shared:
+def _detectable_gap(a: ScoredSet, b: ScoredSet, row: _Row) -> float:
+    if not row.shared:
         # With nothing to pair, a gap shows only once the headline intervals part.
         below, above = sorted((a.metrics, b.metrics), key=lambda m: m.macro_pass_rate)
         reach = (
             below.interval[1] - below.macro_pass_rate + above.macro_pass_rate - above.interval[0]
         )
         return min(1.0, reach)
-    if isnan(figures.variance):
-        return power.detectable_gap(int(figures.shared), min(a.metrics.k, b.metrics.k))
-    return power.gap_at_variance(int(figures.shared), figures.variance)
+    if isnan(row.variance):
+        return power.detectable_gap(int(row.shared), min(a.metrics.k, b.metrics.k))
+    return power.gap_at_variance(int(row.shared), row.variance)
 
 
-def _pair_caveats(a: _Side, b: _Side, shared: int, difference: float) -> list[str]:
-    by_digest = a.has_digests and b.has_digests
+def _pair_caveats(a: _Side, b: _Side, row: _Row) -> list[str]:
+    shared, by_digest = int(row.shared), row.by_digest
     if not shared:
         return [wording.nothing_shared(a.label, b.label, by_digest=by_digest)]
     caveats = [
@@ -207,7 +200,7 @@ def _pair_caveats(a: _Side, b: _Side, shared: int, difference: float) -> list[st
         for side in (a, b)
         if side.scored.metrics.n_tasks > shared
     ]
-    if round(abs(difference), 9) < wording.SMALL_GAP:
+    if round(abs(row.difference), 9) < wording.SMALL_GAP:
         caveats.append(wording.small_gap(a.label, b.label))
     if not by_digest:
         caveats.append(wording.VERSIONS_UNCONFIRMED)

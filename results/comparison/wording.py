@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from math import ceil
 
+from results.comparison.shapes import SettingDifference
 from results.formatting import count, interval, p_value, percent, plural, points
 from results.records.result_sets import Interval, ScoredSet
+from results.records.setting import WITHHELD
 from results.score_warnings import FEWEST_TRIALS, HIGHEST_RATE
 
 SMALL_GAP = 0.03
@@ -13,6 +15,7 @@ SMALL_GAP = 0.03
 APART = "The intervals do not overlap."
 OVERLAPPING = "The intervals overlap, so on their own they do not show a difference."
 VERSIONS_UNCONFIRMED = "Tasks are matched by name: their versions are not confirmed to be the same."
+_PRIVATE = "a private text"
 
 
 def no_difference(detectable_gap: float) -> str:
@@ -80,6 +83,17 @@ def setting_texts(scored: ScoredSet) -> dict[str, str]:
     is_ours = scored.context.origin.imported_from in (None, "benchweb", "a benchweb site")
     absent = "not set" if is_ours else "not recorded"
     return {f.name: _text(getattr(public, f.name)) or absent for f in fields(public)}
+
+
+def setting_difference(name: str, a: str, b: str) -> SettingDifference:
+    """From two `setting_texts`, which read alike where only their private parts differ."""
+    if a == b == WITHHELD:
+        return SettingDifference(name, _PRIVATE, "another private text")
+    if a == b and name == "agent env":
+        return SettingDifference(name, f"{a} with private values", f"{b} with other values")
+    return SettingDifference(
+        name, _PRIVATE if a == WITHHELD else a, _PRIVATE if b == WITHHELD else b
+    )
 
 
 def _text(value: object) -> str:

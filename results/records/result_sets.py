@@ -12,6 +12,8 @@ from results.records.trials import EndedBy, Ending, Flag, TrialRecord
 
 Interval = tuple[float, float]
 
+MOST_KEPT_SETS = 1024  # in a cache of what is derived from a `ScoredSet`
+
 
 @dataclass(frozen=True, kw_only=True)
 class SourceHeadline:
@@ -184,3 +186,7 @@ class ScoredSet:
     tasks: list[TaskTally]  # by name
     warnings: list[str]  # the context's, and those that scoring found
     publication: Publication = Publication()
+
+    def __hash__(self) -> int:
+        """So that what is derived from a set can be kept. Equality still compares everything."""
+        return hash(self.slug)

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from results import ingest, task_sets
@@ -90,5 +88,6 @@ def test_a_transcript_that_was_cut_says_so_even_without_its_prompts():
 
 def test_settings_that_differ_only_in_a_private_text_are_still_compared():
     publish(own_run("ppp ppp", prompt="Be brief"), own_run("ppp fff", prompt="Be thorough"))
-    [pair] = json.loads(site_files()["task-sets/sample/results.json"])["comparisons"]
-    assert pair["differing_settings"] == [{"name": "prompt", "a": "(private)", "b": "(private)"}]
+    text = text_of(site_files()["task-sets/sample/index.html"])
+    assert "They differ in: prompt (a private text and another private text)." in text
+    assert "Be brief" not in text

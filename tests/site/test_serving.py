@@ -67,6 +67,21 @@ def test_the_number_of_queries_does_not_grow_with_the_site(client):
     assert queries() == few
 
 
+def test_a_change_reads_only_the_new_set_and_gives_the_pages_of_a_fresh_start(client, settings):
+    settings.SITE_EXTRA_LINKS = []
+    first, *_ = publish(*(record(agent=f"agent-{n}") for n in range(7)))
+    client.get("/task-sets/sample/")
+    [new] = publish(record("ppp ppp ppp ppp", agent="birch"))
+    publication.withdraw(first, "Mislabelled", actor="test")
+    with CaptureQueriesContext(connection) as captured:
+        client.get("/")
+    [read] = [query["sql"] for query in captured if "tasks_json" in query["sql"]]
+    assert read.endswith(f"IN ('{new}')")
+    fresh = routes(published_site())
+    for path in ("index.html", "task-sets/sample/index.html", f"results/{new}/index.html"):
+        assert client.get(f"/{path}").content == fresh[path].make()
+
+
 def test_a_preview_compares_a_draft_and_links_only_to_what_is_published(client):
     publish(record())
     draft = ingest.ingest(record("ppp ppp ppp ppp", agent="birch"))

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from results.comparison.details import compare_in_detail
-from results.comparison.pairs import compare, history, newest, readings
+from results.comparison.pairs import compare, every_pair, history, newest
 from results.errors import Refused
 from results.records.result_sets import Publication, Status, TaskInfo
 from tests.records import PUBLISHED, scored
@@ -101,7 +101,7 @@ def test_without_shared_tasks_there_is_no_test_and_the_reading_says_why():
 def test_holm_says_where_it_changed_a_reading():
     a, b = pair("p " * 7 + "f " * 13, "f " * 20)
     others = [scored("f " * 20, agent=name) for name in ("cedar", "elm", "fir")]
-    alone, adjusted = compare(a, b), readings([*others, b, a])[0]
+    alone, adjusted = compare(a, b), every_pair(newest([*others, b, a])).comparison(0)
     assert (alone.shows_difference, alone.adjustment) == (True, None)
     assert adjusted.adjusted_p == pytest.approx(10 * alone.p)
     assert adjusted.interval == pytest.approx(alone.interval)
@@ -112,7 +112,7 @@ def test_holm_says_where_it_changed_a_reading():
 def test_a_long_history_does_not_drown_a_difference():
     days = [scored(A, started_at=f"2026-02-{day:02}") for day in range(1, 20)]
     other = scored(B, agent="birch")
-    [only] = readings([other, *days])
+    [only] = every_pair(newest([other, *days]))
     assert (only.a, only.b, only.adjusted_p) == (days[-1].slug, other.slug, only.p)
 
 
@@ -150,7 +150,7 @@ def test_a_history_compares_each_set_with_the_one_before_it_across_versions():
 def test_reading_many_pairs_at_once_gives_each_pairs_own_figures(tables):
     sets = [scored(table, agent=f"a{n}", own_run=n % 2 == 0) for n, table in enumerate(tables)]
     by_slug = {s.slug: s for s in sets}
-    for found in readings(sets):
+    for found in every_pair(newest(sets)):
         a, b = (tables[sets.index(by_slug[slug])] for slug in (found.a, found.b))
         gaps = [a[t].count("p") / len(a[t]) - b[t].count("p") / len(b[t]) for t in a.keys() & b]
         assert found.shared_tasks == len(gaps)
@@ -211,10 +211,10 @@ def test_every_differing_setting_is_named_and_private_ones_are_not_shown():
     b = scored(own_run=True, effort="high", prompt="second secret", agent_env={"K": "other secret"})
     found = compare(a, b)
     assert [(d.name, d.a, d.b) for d in found.differing_settings] == [
-        ("agent env", "K", "K"),
+        ("agent env", "K with private values", "K with other values"),
         ("effort", "not set", "high"),
         ("temperature", "0", "not set"),
-        ("prompt", "(private)", "(private)"),
+        ("prompt", "a private text", "another private text"),
     ]
     assert b"secret" not in msgspec.json.encode(found)
 

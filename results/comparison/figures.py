@@ -1,0 +1,70 @@
+"""The figures of many pairs of result sets at once, as arrays with a place for each pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from results.comparison.matching import has_digests, task_table
+from results.records.result_sets import ScoredSet
+from results.stats.arrays import Counts, Floats
+from results.stats.intervals import ALPHA, overlap
+from results.stats.moments import moments
+from results.stats.paired import holm, paired_test
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A minus B. NaN where there are too few shared tasks."""
+
+    a: Counts  # positions in a list of sets
+    b: Counts
+    by_digest: Flags
+    overlap: Flags  # of the two headline intervals
+    shared: Floats
+    difference: Floats
+    variance: Floats
+    low: Floats
+    high: Floats
+    p: Floats
+    adjusted_p: Floats
+
+    @property
+    def shown(self) -> Flags:
+        """Whether the paired test shows a difference, after the adjustment."""
+        return self.adjusted_p < ALPHA
+
+    @property
+    def changed(self) -> Flags:
+        """Whether the adjustment changed the reading."""
+        return (self.p < ALPHA) & ~self.shown
+
+
+def figures(sets: Sequence[ScoredSet], a: Counts, b: Counts, *, adjust: bool) -> Figures:
+    own = np.array([has_digests(scored) for scored in sets], dtype=bool)
+    n, mean, squares, variance = _moments(sets, own)[:, a, b]
+    tested = n > 0
+    low, high, p, adjusted = np.full((4, len(a)), np.nan)
+    if tested.any():  # or a lone set would have to import scipy
+        low[tested], high[tested], p[tested] = paired_test(n[tested], mean[tested], squares[tested])
+        adjusted[tested] = holm(p[tested]) if adjust else p[tested]
+    bounds = [scored.metrics.interval for scored in sets]
+    pairs = zip(a.tolist(), b.tolist(), strict=True)
+    overlaps = np.array([overlap(bounds[x], bounds[y]) for x, y in pairs], dtype=bool)
+    return Figures(a, b, own[a] & own[b], overlaps, n, mean, variance, low, high, p, adjusted)
+
+
+def _moments(sets: Sequence[ScoredSet], own: Flags) -> Floats:
+    """Tasks are matched by name, and then again by digest for the pairs that both have them."""
+    tables = np.empty((4, len(sets), len(sets)))
+    everyone = [] if own.all() else list(range(len(sets)))
+    for rows, by_digest in ((everyone, False), (np.flatnonzero(own).tolist(), True)):
+        if len(rows) > 1:
+            table = task_table([sets[n] for n in rows], by_digest=by_digest)
+            found = moments(table.passes, table.trials)
+            a, b = np.ix_(rows, rows)
+            tables[:, a, b] = found.n, found.mean, found.squares, found.variance
+    return tables
