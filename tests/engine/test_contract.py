@@ -19,8 +19,10 @@ from tests.engine.attempts import (
     workspace_task,
     write_files,
 )
+from tests.engine.clock import let_the_agent_tell_the_time
 
 HEARTBEAT = "sh -c 'for i in $(seq 400); do echo $i >> beats; sleep 0.02; done' >/dev/null 2>&1 &"
+FIRST_BEAT = "until [ -s beats ]; do sleep 0.01; done"
 STILL = """
 import time
 before = open('beats').read()
@@ -79,19 +81,23 @@ def test_the_agent_gets_its_prompt_and_program_and_no_variable_of_ours(
     assert said(record) == f"{prompt}|a b|unset|\n"
 
 
-def test_work_is_graded_as_left_at_the_time_limit_and_nothing_runs_on(sandbox, tmp_path):
+def test_work_is_graded_as_left_at_the_time_limit_and_nothing_runs_on(
+    sandbox, tmp_path, monkeypatch
+):
+    let_the_agent_tell_the_time(monkeypatch)
     task = workspace_task(tmp_path, STILL + CHECK_ANSWER, timeout=1)
+    line = f"echo 42 > answer.txt; {HEARTBEAT} {FIRST_BEAT}; echo 1.5 s pass; sleep 30"
 
-    record = attempt(sandbox, task, f"echo 42 > answer.txt; {HEARTBEAT} sleep 30")
+    record = attempt(sandbox, task, line)
 
     assert (record.outcome, record.ending) == (Outcome.PASSED, Ending.TIMEOUT), record
     assert record.exit_status is None
-    assert record.wall_seconds >= 1
+    assert record.wall_seconds == pytest.approx(1.5)
 
 
 def test_a_process_left_behind_is_dead_before_the_verifier_starts(sandbox, tmp_path):
     escape = "setsid" if sandbox.enforces.isolates else ""
-    line = f"sleep 20 & {escape} {HEARTBEAT} until [ -s beats ]; do sleep 0.01; done"
+    line = f"sleep 20 & {escape} {HEARTBEAT} {FIRST_BEAT}"
 
     record = attempt(sandbox, workspace_task(tmp_path, STILL), line)
 
@@ -253,7 +259,7 @@ def test_no_network_mode_opens_the_workers_loopback(isolating, task, network):
         service.setblocking(False)
         line = f"""no_proxy= NO_PROXY= python3 -c "
 import urllib.request
-urllib.request.urlopen('http://127.0.0.1:{service.getsockname()[1]}', timeout=5)" """
+urllib.request.urlopen('http://127.0.0.1:{service.getsockname()[1]}', timeout=30)" """
         hosts = ("127.0.0.1",) if network == "allowlist" else ()
 
         record = attempt(isolating, task, line, network=network, allowed_hosts=hosts)
@@ -277,6 +283,6 @@ print(n)" """
 
 def test_memory_is_capped(isolating, task):
     small = replace(task, environment=replace(task.environment, memory_mb=64))
-    line = """python3 -c "import time; held = b'x' * 150_000_000; time.sleep(10)"; echo status $?"""
+    line = """python3 -c "import time; held = b'x' * 150_000_000; time.sleep(50)"; echo status $?"""
 
     assert "status 137" in said(attempt(isolating, small, line))

@@ -13,6 +13,7 @@ from runs.proxy.server import ModelProxy
 from runs.sandboxes.bubblewrap.box import BubblewrapBox
 from runs.sandboxes.sandbox import SandboxError
 from tests.engine.attempts import Scripted, attempt, full_attempt, said, workspace_task
+from tests.engine.clock import let_the_agent_tell_the_time
 from tests.rigs.model_server import USAGE, ModelServer
 
 MODEL = "acme/big-1"
@@ -47,20 +48,25 @@ def failing_verifier(monkeypatch, times):
     monkeypatch.setattr(BubblewrapBox, "launch", launch)
 
 
-def test_silence_ends_an_agent_and_output_does_not(bubblewrap, task):
-    talking = "for i in $(seq 12); do echo $i; sleep 0.1; done"
+def test_silence_ends_an_agent_and_output_does_not(bubblewrap, task, monkeypatch):
+    let_the_agent_tell_the_time(monkeypatch)
+    talking = "for i in 1 2 3 4; do echo 5 s pass; sleep 0.1; done"
+    line = f"{talking}; {SOLVE}; echo 9 s pass; sleep 30"
 
-    record = attempt(bubblewrap, task, f"{talking}; {SOLVE}; sleep 30", idle_limit_seconds=0.8)
+    record = attempt(bubblewrap, task, line, idle_limit_seconds=8)
 
     assert (record.outcome, record.ending) == (Outcome.PASSED, Ending.IDLE)
 
 
-def test_a_call_in_flight_is_not_idleness(with_model, tmp_path):
-    task = workspace_task(tmp_path, timeout=2.5)
+def test_a_call_in_flight_is_not_idleness(with_model, tmp_path, monkeypatch):
+    let_the_agent_tell_the_time(monkeypatch)
+    task = workspace_task(tmp_path, timeout=25)
+    open_a_stream = ASK.replace("'messages': []", "'messages': [], 'stream': True")
+    line = f"{open_a_stream}; echo 20 s pass; sleep 0.3; echo 10 s pass; sleep 30"
 
-    result = with_model(ASK, ModelServer(then="hang"), task=task, idle_limit_seconds=1.2)
+    result = with_model(line, ModelServer(then="stall"), task=task, idle_limit_seconds=12)
 
-    assert result.record.wall_seconds >= 2.5
+    assert result.record.wall_seconds == pytest.approx(30)
 
 
 def test_tokens_come_from_the_calls_and_an_unknown_price_is_not_zero(with_model):
@@ -193,9 +199,11 @@ def test_verify_retry_gives_up_after_three_rounds(bubblewrap, task):
     assert (record.outcome, said(record)) == (Outcome.FAILED, "round\n" * 3)
 
 
-def test_rounds_share_one_time_limit(bubblewrap, tmp_path):
-    task = workspace_task(tmp_path, timeout=1)
+def test_rounds_share_one_time_limit(bubblewrap, tmp_path, monkeypatch):
+    let_the_agent_tell_the_time(monkeypatch)
+    task = workspace_task(tmp_path, timeout=10)
+    line = 'echo 6 s pass; case "$BENCHWEB_PROMPT" in *Review*) sleep 30; esac'
 
-    record = attempt(bubblewrap, task, "sleep 0.6", loop_strategy="self-review")
+    record = attempt(bubblewrap, task, line, loop_strategy="self-review")
 
-    assert record.ending == Ending.TIMEOUT
+    assert (record.ending, record.wall_seconds) == (Ending.TIMEOUT, pytest.approx(12))

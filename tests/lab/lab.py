@@ -13,6 +13,11 @@ def waiting_agent(seconds):
     return ("-a", "command", "--agent-command", f"sleep {seconds}; echo 42 > answer", "--yes")
 
 
+def whole_lines(file):
+    """Without one that is still being written."""
+    return file.read_text().split("\n")[:-1]
+
+
 class Lab:
     def __init__(self, benchweb, folder):
         self.benchweb, self._folder = benchweb, folder
@@ -29,7 +34,7 @@ class Lab:
             process = machine.start(
                 "worker", *arguments, env=env, stdout=log, stderr=log, **options
             )
-        process.log = lambda: list(map(json.loads, (folder / "log").read_text().splitlines()))
+        process.log = lambda: list(map(json.loads, whole_lines(folder / "log")))
         self._workers.append(process)
         return process
 

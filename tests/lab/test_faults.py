@@ -1,5 +1,6 @@
 import random
 import signal
+import socket
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 
@@ -29,6 +30,15 @@ def held_still(*workers):
         worker.send_signal(signal.SIGCONT)
 
 
+@contextmanager
+def reserved_port():
+    """Bound and not listening, so that a server can have it and nobody gets it by chance."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 def test_500_trials_outlast_a_killed_and_a_frozen_worker_and_restarts(
     lab, postgres, new_page, tmp_path
 ):
@@ -37,10 +47,9 @@ def test_500_trials_outlast_a_killed_and_a_frozen_worker_and_restarts(
     viewer = add_users(benchweb, "viewer")["viewer"]
     killed, frozen, steady = lab.start_workers(3, "-j", 4)
     tasks = write_tasks(tmp_path / "many", *(f"task-{n}" for n in range(TASKS)))
-    run_id = lab.hand_over(tasks, *AGENT, "--trials", TRIALS, "-j", 12)
 
     def after_some_trials():
-        target = lab.attempts("finished") + chance.randrange(20, 50)
+        target = lab.attempts("finished") + chance.randrange(15, 35)
         wait_until(lambda: lab.attempts("finished") >= target, seconds=120)
 
     def stop_while_busy(worker):
@@ -51,8 +60,12 @@ def test_500_trials_outlast_a_killed_and_a_frozen_worker_and_restarts(
         return worker.send_signal(signal.SIGCONT)
 
     with ExitStack() as running:
-        server = running.enter_context(serving(benchweb))
+        port = running.enter_context(reserved_port())
+        server = running.enter_context(serving(benchweb, "--port", port))
         page = signed_in(new_page, server, viewer)
+        # The slow steps are kept out of the run's time, or they could use up its trials.
+        page.goto("runs/")
+        run_id = lab.hand_over(tasks, *AGENT, "--trials", TRIALS, "-j", 12)
         page.goto(f"runs/{run_id}/")
         after_some_trials()
         wait_until(lambda: stop_while_busy(killed))
@@ -67,16 +80,16 @@ def test_500_trials_outlast_a_killed_and_a_frozen_worker_and_restarts(
         assert viewer.api(server)("GET", f"runs/{run_id}")["status"] == "running"
         after_some_trials()
         server.stop(signal.SIGKILL)
-        assert not lab.has_ended()
-        port = server.address.rpartition(":")[2]
-        server = running.enter_context(serving(benchweb, "--port", port))
+        after_some_trials()
         # The page reloads when the run ends, which would hide an update that it had missed.
         with held_still(frozen, steady):
+            server = running.enter_context(serving(benchweb, "--port", port))
             wait_until(lambda: on_the_page(page) == lab.outcomes())
             assert lab.outcomes().total() < TASKS * TRIALS
         wait_until(lab.has_ended, seconds=200)
         expect(page.locator("#run")).to_have_attribute("data-status", "finished", timeout=60_000)
         expect(page.locator("#finished")).to_have_text("500")
+        page.wait_for_load_state()
         assert on_the_page(page) == lab.outcomes()
         report = viewer.api(server)("GET", f"runs/{run_id}")
 

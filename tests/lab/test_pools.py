@@ -4,8 +4,8 @@ import signal
 
 from tests.lab.lab import POOL, waiting_agent
 from tests.rigs.model_server import ModelServer
-from tests.runs.task_folders import SOLVE, breakable_bubblewrap
-from tests.runs.test_resume import processes_with
+from tests.runs.task_folders import SOLVE
+from tests.runs.test_resume import marked_seconds, processes_with
 from tests.waiting import wait_until
 from tests.web.serving import add_users, serving
 
@@ -35,7 +35,7 @@ def most_at_once(lab):
 
 
 def test_two_workers_that_share_no_network_and_no_folder_finish_a_run_from_the_api(
-    lab, tasks, postgres, tmp_path_factory
+    lab, gate, tasks, postgres, tmp_path_factory
 ):
     lab.benchweb("tasks", "add", tasks)
     shutil.rmtree(tasks)
@@ -43,21 +43,24 @@ def test_two_workers_that_share_no_network_and_no_folder_finish_a_run_from_the_a
     as_root = ["--map-root-user"] if os.geteuid() else []
     apart = ["unshare", "--net", "--mount", *as_root, "sh", "-c", ALONE, "sh"]
     apart += [postgres.sockets, url, tmp_path_factory.getbasetemp()]
-    workers = lab.start_workers(2, "-j", 2, under=apart, cwd="/")
+    workers = lab.start_workers(2, "-j", 2, under=apart, cwd="/", env=gate.env)
+    gate.is_closed = lambda: True
     operator = add_users(lab.benchweb, "operator")["operator"]
     with serving(lab.benchweb) as server:
         api = operator.api(server)
-        setting = {"agent": "simulated", "agent_opt": ["pass_rate=1", "wait_seconds=0.5"]}
+        setting = {"agent": "simulated", "agent_opt": ["pass_rate=1", "wait_seconds=0.2"]}
         launch = {"tasks": "tiny", "settings": [setting], "trials": 8, "jobs": 3, "pool": "default"}
         run = api("POST", "runs", 201, json=launch)
         wait_until(lambda: all(each["trials"] for each in api("GET", "workers")["workers"]))
+        wait_until(lambda: lab.attempts("running") == 3)
+        gate.open()
         wait_until(lab.has_ended)
         (result_set,) = api("GET", f"runs/{run['id']}")["result_sets"]
 
     assert (result_set["metrics"]["n_trials"], result_set["metrics"]["passes"]) == (16, 16)
     assert all(lab.attempts("finished", worker) for worker in workers)
     assert most_at_once(lab) == 3
-    assert lab.benchweb.query("SELECT COUNT(*) FROM procrastinate_jobs") == [(0,)]
+    wait_until(lambda: not lab.benchweb.query("SELECT 1 FROM procrastinate_jobs"))
 
 
 def test_only_a_worker_with_the_key_takes_the_run_and_its_budget_holds_for_all(lab, tasks):
@@ -108,13 +111,14 @@ def test_a_run_says_why_each_worker_declines_it(lab, tasks):
     assert lab.benchweb.json("cancel", run_id)["status"] == "cancelled"
 
 
-def test_sigterm_drains_and_an_unlike_machine_does_not_go_on_with_the_run(lab, tasks):
-    (first,) = lab.start_workers(1, "-j", 2)
-    lab.hand_over(tasks, *waiting_agent(1), "--trials", 4)
+def test_sigterm_drains_and_an_unlike_machine_does_not_go_on_with_the_run(lab, gate, tasks):
+    gate.is_closed = lambda: not lab.benchweb.query("SELECT 1 FROM runs_worker WHERE draining")
+    (first,) = lab.start_workers(1, "-j", 2, env=gate.env)
+    lab.hand_over(tasks, *waiting_agent(0.5), "--trials", 4)
     wait_until(lambda: lab.attempts("running") == 2)
     first.terminate()
     assert first.wait() == 0
-    assert 2 <= lab.attempts("finished") == lab.attempts() < 8
+    assert lab.attempts("finished") == lab.attempts() == 2
 
     # To the kernel's `uname`, this is a 32-bit machine.
     unlike = lab.start_worker(under=["linux32"])
@@ -127,13 +131,13 @@ def test_sigterm_drains_and_an_unlike_machine_does_not_go_on_with_the_run(lab, t
 
 
 def test_agents_stop_on_a_second_signal_a_lost_database_ctrl_c_and_cancel(lab, tasks, postgres):
-    seconds = f"200.{tasks.stat().st_ino}"
+    seconds = marked_seconds(200, tasks)
 
     def agents():
         return len(processes_with(f"sleep\0{seconds}"))
 
-    lab.benchweb.env["BENCHWEB_LEASE_SECONDS"] = "4"
-    (leaving,) = lab.start_workers(1, "-j", 30)
+    # Were each trial to hold a connection, twelve could not run on four.
+    (leaving,) = lab.start_workers(1, "-j", 30, env={"BENCHWEB_DATABASE_CONNECTIONS": "4"})
     following = lab.benchweb.start(
         "run", tasks, *waiting_agent(seconds), *POOL, "--trials", 6, "-j", 12
     )
@@ -145,7 +149,7 @@ def test_agents_stop_on_a_second_signal_a_lost_database_ctrl_c_and_cancel(lab, t
     leaving.terminate()
     assert (leaving.wait(), agents()) == (0, 0)
 
-    lab.start_workers(2, "-j", 1)
+    lab.start_workers(2, "-j", 1, env={"BENCHWEB_LEASE_SECONDS": "4"})
     wait_until(lambda: agents() == 2)
     following.send_signal(signal.SIGINT)
     following.communicate()
@@ -159,7 +163,8 @@ def test_agents_stop_on_a_second_signal_a_lost_database_ctrl_c_and_cancel(lab, t
         wait_until(lambda: agents() == 0)
     finally:
         postgres.start()
-    wait_until(lambda: agents() == 2)
+    leased = "SELECT 1 FROM runs_worker WHERE lease_expires_at > now()"
+    wait_until(lambda: len(lab.benchweb.query(leased)) == agents() == 2)
     assert lab.benchweb.json("cancel", run_id)["status"] == "cancelled"
     assert (agents(), lab.attempts("finished")) == (0, 0)
 
@@ -183,12 +188,12 @@ def test_a_pools_run_is_followed_and_adjusted_whatever_becomes_of_its_folder(lab
     assert waiting["cause"] == "The pool default has no worker."
 
 
-def test_a_worker_whose_sandbox_breaks_leaves_its_trials_to_the_others(lab, tasks, tmp_path):
-    env, broken = breakable_bubblewrap(tmp_path / "bin")
-    lab.start_workers(1, "-j", 1, env=env)
-    lab.hand_over(tasks, *waiting_agent(0.5), "--retry-attempts", 0)
+def test_a_worker_whose_sandbox_breaks_leaves_its_trials_to_the_others(lab, gate, tasks):
+    gate.is_closed = lambda: True
+    lab.start_workers(1, "-j", 1, env=gate.env)
+    lab.hand_over(tasks, *SOLVE, "--retry-attempts", 0)
     wait_until(lab.attempts)
-    broken.touch()
+    gate.break_bubblewrap()
     wait_until(lambda: lab.benchweb.query("SELECT 1 FROM runs_declination"))
     (run,) = lab.benchweb.json("runs")["runs"]
     assert "No working sandbox (bubblewrap)" in run["waiting"]["cause"]

@@ -1,8 +1,5 @@
 """Tiny workspace tasks that pass when the file `answer` holds 42."""
 
-import os
-import shutil
-
 VERIFY = "import pathlib, sys\nsys.exit(pathlib.Path('answer').read_text().strip() != '42')\n"
 SOLVE = ("-a", "command", "--agent-command", "echo 42 > answer")
 
@@ -28,13 +25,3 @@ def write_tasks(root, *names, reference=None):
     if reference is not None:
         (root / "run-reference.toml").write_text("[reference]\n" + reference)
     return root
-
-
-def breakable_bubblewrap(folder):
-    """Variables under which bubblewrap works until the file that is returned too exists."""
-    folder.mkdir()
-    broken = folder / "broken"
-    script = f'#!/bin/sh\n[ ! -e {broken} ] && exec {shutil.which("bwrap")} "$@"\n'
-    (folder / "bwrap").write_text(script)
-    (folder / "bwrap").chmod(0o755)
-    return {"PATH": f"{folder}:{os.environ['PATH']}"}, broken

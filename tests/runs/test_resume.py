@@ -9,10 +9,9 @@ import pytest
 
 from runs import launching, progress, replanning, resuming, versions
 from runs.models import Run, RunStatus
-from tests.runs.task_folders import breakable_bubblewrap, write_task
+from tests.rigs.gate import Gate
+from tests.runs.task_folders import SOLVE, write_task
 from tests.waiting import wait_until
-
-SLOW = ("-a", "command", "--agent-command", "sleep 0.2; echo 42 > answer")
 
 
 def attempts(benchweb, state="%"):
@@ -21,6 +20,11 @@ def attempts(benchweb, state="%"):
 
 def run_id(benchweb):
     return benchweb.query("SELECT id FROM runs_run")[0][0]
+
+
+def marked_seconds(seconds, folder):
+    """A time to sleep that is in no other test's command line, not even as its beginning."""
+    return f"{seconds:.1f}{folder.stat().st_ino:020}"
 
 
 def processes_with(marker):
@@ -33,20 +37,39 @@ def processes_with(marker):
 
 
 @pytest.fixture
-def interrupted(benchweb, tasks):
-    """A run of six trials that Ctrl-C stopped once both tasks had a verdict."""
-    process = benchweb.start("run", tasks, *SLOW, "-j", 1)
-    wait_until(lambda: attempts(benchweb, "finished") >= 2)
+def start_and_hold(benchweb, tmp_path):
+    """Starts a run that waits in the trial after the `finished` ones, until it is told to stop."""
+
+    def start(*arguments, finished):
+        there = f"SELECT 1 FROM runs_run WHERE finished_trials >= {finished} AND stopping_as = ''"
+        gate.is_closed = lambda: benchweb.query(there)
+        process = benchweb.start(*arguments, "-j", 1, env=gate.env)
+        process.gate = gate
+        wait_until(lambda: attempts(benchweb) > finished)
+        return process
+
+    with Gate(tmp_path / "gate") as gate:
+        yield start
+
+
+def press_ctrl_c(process):
     process.send_signal(signal.SIGINT)
     _, stderr = process.communicate()
     assert process.returncode == 130, stderr
+    return stderr
+
+
+@pytest.fixture
+def interrupted(benchweb, tasks, start_and_hold):
+    """A run of six trials that Ctrl-C stopped once both tasks had a verdict."""
+    stderr = press_ctrl_c(start_and_hold("run", tasks, *SOLVE, finished=2))
     assert f"next: benchweb resume {run_id(benchweb)}" in stderr
     return run_id(benchweb)
 
 
 @pytest.mark.sqlite_pass
 def test_a_run_killed_twenty_times_ends_with_exactly_its_trials(benchweb, tasks, tmp_path):
-    scratch, chance, marker = tmp_path / "scratch", random.Random(4), f"0.2{tmp_path.stat().st_ino}"
+    scratch, chance, marker = tmp_path / "scratch", random.Random(4), marked_seconds(0.2, tmp_path)
     scratch.mkdir()
     benchweb.env["TMPDIR"] = str(scratch)
     agent = ("-a", "command", "--agent-command", f"sleep {marker}; echo 42 > answer")
@@ -73,19 +96,16 @@ def test_a_run_killed_twenty_times_ends_with_exactly_its_trials(benchweb, tasks,
     assert attempts(benchweb, "lost") > 10
     assert len(list((tmp_path / "o").rglob("result.json"))) == 60
     assert processes_with(marker) == []
-    assert list(scratch.iterdir()) == []
+    # Python itself tries TMPDIR out with a file of four bytes, which a kill can leave behind.
+    assert [path for path in scratch.iterdir() if path.is_dir() or path.stat().st_size > 4] == []
 
 
-def test_a_resumed_check_of_tasks_ends_as_the_check_does(benchweb, tmp_path):
+def test_a_resumed_check_of_tasks_ends_as_the_check_does(benchweb, tmp_path, start_and_hold):
     flawed = tmp_path / "flawed"
-    write_task(flawed, "free", verify="import time\ntime.sleep(1)\n")
+    write_task(flawed, "free", verify="")
     with (write_task(flawed, "odd") / "task.toml").open("a") as definition:
         definition.write("colour = 1\n")
-    process = benchweb.start("tasks", "check", flawed, "-j", 1)
-    wait_until(lambda: attempts(benchweb))
-    process.send_signal(signal.SIGINT)
-    _, stderr = process.communicate()
-    assert process.returncode == 130, stderr
+    press_ctrl_c(start_and_hold("tasks", "check", flawed, finished=0))
 
     resumed = benchweb("resume", run_id(benchweb), status=1)
 
@@ -96,15 +116,14 @@ def test_a_resumed_check_of_tasks_ends_as_the_check_does(benchweb, tmp_path):
     assert checked == benchweb.json("tasks", "check", flawed, status=1) | {"id": checked["id"]}
 
 
-def test_a_killed_runs_finished_trials_become_a_draft(benchweb, tasks):
-    process = benchweb.start("run", tasks, *SLOW, "-j", 1)
-    wait_until(lambda: attempts(benchweb, "finished"))
+def test_a_killed_runs_finished_trials_become_a_draft(benchweb, tasks, start_and_hold):
+    process = start_and_hold("run", tasks, *SOLVE, finished=1)
     process.kill()
     process.communicate()
     (run,) = benchweb.json("runs")["runs"]
     (draft,) = benchweb.json("results", "list")["result_sets"]
     assert (run["status"], draft["labels"]) == ("interrupted", ["unfinished"])
-    assert draft["metrics"]["n_trials"] == run["finished_trials"]
+    assert draft["metrics"]["n_trials"] == run["finished_trials"] == 1
 
 
 def test_a_resume_supersedes_a_published_part_under_a_new_slug(benchweb, interrupted):
@@ -139,7 +158,7 @@ def test_a_changed_setting_refuses_a_resume_and_restarts_every_trial(benchweb, i
 
 
 def test_cancel_stops_the_agents_of_another_process(benchweb, tasks, tmp_path):
-    marker = f"200.{tmp_path.stat().st_ino}"
+    marker = marked_seconds(200, tmp_path)
     process = benchweb.start("run", tasks, "-a", "command", "--agent-command", f"sleep {marker}")
     wait_until(lambda: len(processes_with(f"sleep\0{marker}")) == 4)
     assert benchweb.json("cancel", run_id(benchweb))["status"] == "cancelled"
@@ -157,26 +176,22 @@ def test_a_raised_budget_is_no_change(benchweb, tasks):
     assert (done["status"], done["result_sets"][0]["metrics"]["n_trials"]) == ("finished", 6)
 
 
-def test_a_sandbox_that_breaks_down_stops_the_run_and_costs_no_trial(benchweb, tasks, tmp_path):
-    env, broken = breakable_bubblewrap(tmp_path / "bin")
-    process = benchweb.start("run", tasks, *SLOW, "-j", 1, env=env)
-    wait_until(lambda: attempts(benchweb))
-    broken.touch()
+def test_a_sandbox_that_breaks_down_stops_the_run_and_costs_no_trial(
+    benchweb, tasks, start_and_hold
+):
+    process = start_and_hold("run", tasks, *SOLVE, finished=1)
+    process.gate.break_bubblewrap()
     assert "The run stopped early. No working sandbox" in process.communicate()[1]
 
     (result_set,) = benchweb.json("resume", run_id(benchweb), "-j", 6)["result_sets"]
     assert (result_set["metrics"]["n_trials"], result_set["metrics"]["passes"]) == (6, 6)
 
 
-def test_a_run_resumes_where_its_folders_are_gone(benchweb, tasks, tmp_path):
+def test_a_run_resumes_where_its_folders_are_gone(benchweb, tasks, tmp_path, start_and_hold):
     (program := tmp_path / "program").mkdir()
-    (program / "go.sh").write_text("sleep 0.1; echo 42 > answer")
+    (program / "go.sh").write_text("echo 42 > answer")
     agent = ("-a", "command", "--agent-command", "sh $BENCHWEB_AGENT_DIR/go.sh")
-    process = benchweb.start("run", tasks, *agent, "--agent-dir", program, "-j", 1)
-    wait_until(lambda: attempts(benchweb))
-    process.send_signal(signal.SIGINT)
-    process.communicate()
-    assert process.returncode == 130
+    press_ctrl_c(start_and_hold("run", tasks, *agent, "--agent-dir", program, finished=0))
     for folder in (tasks, program):
         shutil.rmtree(folder)
 

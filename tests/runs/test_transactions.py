@@ -62,6 +62,7 @@ def test_a_process_that_freezes_with_the_runs_lock_loses_it_and_tries_again(driv
     with ThreadPoolExecutor(1) as thread:
         outcome = thread.submit(retrying, freeze_once)
         frozen.wait()
+        settings.BENCHWEB_LEASE_SECONDS = 60  # so that a slow machine loses nobody else the lock
         assert driver.claim()
         assert not outcome.done()
         thaw.set()
