@@ -13,7 +13,11 @@ NAME = "a benchweb site"
 
 
 def _find(entry: Entry) -> list[Source]:
-    if entry.has_keys("benchweb_manifest", name=MANIFEST) and FIGURES in entry.children:
+    # Also by its files' names, or with a damaged manifest its trials would be read as a table.
+    has_files = {MANIFEST, TRIALS_JSONL} <= entry.children.keys()
+    if FIGURES in entry.children and (
+        has_files or entry.has_keys("benchweb_manifest", name=MANIFEST)
+    ):
         return [Source(entry.path, _read)]
     if not entry.has_keys("benchweb_site", name=INDEX):
         return []

@@ -107,3 +107,11 @@ def test_archives_nest_up_to_the_limit(tmp_path):
 
 def test_an_empty_file_is_said_to_be_empty(tmp_path):
     assert "results.csv is empty" in refusal(write(tmp_path / "results.csv", ""))
+
+
+def test_an_exported_set_with_an_emptied_manifest_is_not_read_as_a_table(tmp_path):
+    for name in ("manifest.json", "figures.json", "trials.jsonl"):
+        write(tmp_path / name, "")
+    write(tmp_path / "trials.csv", "task,passed\na,true\n")
+
+    assert "manifest.json" in refusal(tmp_path, agent="x")
