@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.command_line import Installation
 from tests.rigs.postgres import IS_UNDER_TEST
@@ -17,6 +18,9 @@ pytest_plugins = [
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever of our modules have been imported so far,
+# which would make a seeded test's examples depend on the tests that ran before it.
+pytest.MonkeyPatch().setattr(providers, "_get_local_constants", lambda: providers._local_constants)
 
 
 @pytest.fixture(scope="session")

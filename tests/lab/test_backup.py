@@ -1,9 +1,10 @@
 import os
-import random
 import signal
+from functools import partial
 
 import pytest
 
+from tests.rigs.gate import Gate
 from tests.runs.task_folders import SOLVE, write_tasks
 from tests.waiting import wait_until
 from tests.web.serving import add_users, serving
@@ -29,14 +30,16 @@ def publish_a_run(benchweb, tasks, agent):
 
 
 def back_up_in_mid_run(benchweb, tasks, file):
-    """Returns the run's id. It has 200 trials, and goes on throughout the backup."""
-    before = count(benchweb, "runs_attempt")
-    process = benchweb.start("run", tasks, *SLOW, "--trials", 100, "-j", 2)
-    wait_until(lambda: count(benchweb, "runs_attempt") > before + 4)
-    (run_id,) = benchweb.json("backup", file)["running"]
-    process.send_signal(signal.SIGINT)
-    process.communicate()
-    assert process.returncode == 130
+    """Returns the run's id. Its 200 trials go on throughout the backup, but never all finish."""
+    finished = partial(count, benchweb, "runs_attempt WHERE state = 'finished'")
+    before = finished()
+    with Gate(file.with_suffix(".gate"), is_closed=lambda: finished() > before + 190) as gate:
+        process = benchweb.start("run", tasks, *SLOW, "--trials", 100, "-j", 2, env=gate.env)
+        wait_until(lambda: finished() > before + 2)
+        (run_id,) = benchweb.json("backup", file)["running"]
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[1]
+    assert process.returncode == 130, said
     return run_id
 
 
@@ -55,7 +58,8 @@ def test_a_mid_run_backup_moves_an_installation_to_postgresql_and_back(
     assert any(name.endswith(".pdf") for name in site)
     assert site_of(lab, tmp_path / "from-postgresql") == site
     with serving(lab) as server:
-        restored = admin.api(server)("GET", "runs")["runs"][0]
+        runs = admin.api(server)("GET", "runs")["runs"]
+    (restored,) = (run for run in runs if run["id"] == run_id)
     assert restored["status"] == "interrupted"
     assert 0 < restored["finished_trials"] < 200
 
@@ -84,7 +88,7 @@ def test_a_damaged_backup_leaves_nothing_and_a_used_database_is_refused(
 ):
     benchweb, file = request.getfixturevalue(new)(), tmp_path / "backup"
     flipped = bytearray(backup)
-    flipped[random.Random(1).randrange(len(backup) // 2, len(backup))] ^= 1
+    flipped[-1] ^= 1  # in the checksum: some bits of the compressed rows make no difference
     for content, cause in [
         (backup[:-2], "is damaged"),
         (flipped, "is damaged"),
