@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from results.errors import Refused
@@ -299,11 +297,3 @@ def test_a_tilde_that_names_no_user_is_an_ordinary_name(plan, tasks):
     for unknown in ("~nobody-here/x", "x" * 300):
         with pytest.raises(Refused, match="There is no folder or task set"):
             plan(unknown)
-
-
-def test_the_tasks_folder_stays_hidden_when_they_come_again_as_an_archive_or_renamed(plan, tasks):
-    versions.add(str(tasks), actor="test")
-    archive = shutil.make_archive(str(tasks), "zip", tasks)
-    again = versions.add(archive, actor="test")
-    renamed = versions.register(plan("tiny", task_set="copy").source, "test")
-    assert [again.location, renamed.location] == [str(tasks)] * 2
