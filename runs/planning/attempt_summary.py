@@ -8,6 +8,7 @@ from results.records.calls import THINKING_BUDGET, ModelCall
 from results.records.setting import Setting
 from results.records.trials import EndedBy, Ending, Outcome, TrialRecord
 from runs.planning.model_names import same_model
+from runs.proxy import closed_network
 from runs.proxy.budget import spent_budget
 
 CHECKED_SETTINGS = ("model", "effort", "max_output_tokens", "temperature", "top_p", "seed")
@@ -31,6 +32,7 @@ class AttemptSummary:
     main_calls: int = 0
     side_calls: int = 0  # subagents' included
     turns: int = 0
+    sought_the_web: bool = False  # through the provider, and was refused
     tokens: int | None = None
     subagent_tokens: int | None = None  # None when the calls did not pass the proxy
 
@@ -70,6 +72,7 @@ def summarize(
         main_calls=len(main),
         side_calls=len(others),
         turns=sum(call.error is None for call in calls),
+        sought_the_web=bool(closed_network.refusals(calls)),
         tokens=record.tokens,
         subagent_tokens=subagents if calls else None,
     )

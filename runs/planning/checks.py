@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from results.formatting import plural
 from results.records.card import CardLine
 from results.records.setting import Setting
 from results.records.trials import Outcome
@@ -77,6 +78,23 @@ class UnscoredCheck:
             )
 
 
+@dataclass
+class WebCheck:
+    """An agent that offers a provider's web tool in every call can do no work at all."""
+
+    refused: int = 0
+
+    def add(self, attempt: AttemptSummary) -> None:
+        self.refused += attempt.sought_the_web and not attempt.retried
+
+    def findings(self) -> list[Finding]:
+        text = (
+            f"In {plural(self.refused, 'trial')}, the agent asked its provider to reach the web."
+            " The network was closed, so those calls were refused, which may lower the score."
+        )
+        return [Finding(text)] if self.refused else []
+
+
 class RunTally:
     """Give it each attempt in the order in which they finished. `add` and `stop` cost O(1)."""
 
@@ -91,9 +109,10 @@ class RunTally:
         self._settings = SettingsCheck(setting, cap_is_default=cap_is_default)
         self._usage = TrialUsage(setting, tasks_have_turn_budgets=tasks_have_turn_budgets)
         self._unscored = UnscoredCheck()
+        self._web = WebCheck()
 
     def add(self, attempt: AttemptSummary) -> None:
-        for check in (self._truncation, self._settings, self._usage, self._unscored):
+        for check in (self._truncation, self._settings, self._usage, self._unscored, self._web):
             check.add(attempt)
 
     def resume(self) -> None:
@@ -107,6 +126,7 @@ class RunTally:
 
     def verdict(self, *, ended: bool) -> RunChecks:
         findings = [*self._truncation.findings(), *self._settings.findings(ended=ended)]
+        findings += self._web.findings()
         if self._unscored.finding:
             findings.append(self._unscored.finding)
         return RunChecks(

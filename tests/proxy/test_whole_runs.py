@@ -92,7 +92,9 @@ def test_a_provider_without_usage_is_fine_where_there_is_no_budget(run, server):
 
 @pytest.mark.parametrize(("options", "forwarded"), [((), 0), (("--network", "public"), 1)])
 def test_only_a_public_task_may_search_through_the_provider(run, server, out, options, forwarded):
-    run(*options, fields={"web_search_options": {}})
+    result = run(*options, fields={"web_search_options": {}})
+    warnings = " ".join(json.loads(result.stdout)["result_sets"][0]["warnings"])
+    assert ("In 1 trial, the agent asked its provider" in warnings) == (not forwarded)
     cause = json.loads(next(out.rglob("result.json")).read_text())["cause"]
     assert len(server.calls) == forwarded
     assert ("A call that asked for web_search_options was refused" in cause) == (not forwarded)
