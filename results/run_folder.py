@@ -1,13 +1,15 @@
 """A run as files: what `--out` writes, and what `import` and `compare` read back."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from results.errors import Refused
+from results.locks import folder_lock
 from results.records.result_sets import ResultSetRecord
 from results.scrub import scrub
 from results.slugs import slugify, stem
@@ -39,21 +41,31 @@ def check_free(folder: Path, run_id: str | None = None) -> None:
 
 
 def reserve(folder: Path, run_id: str) -> None:
-    check_free(folder, run_id)
-    _mark(folder, run_id, written=False)
+    with _reserved(folder, run_id):
+        pass
 
 
 def write(
     folder: Path, run_id: str, documents: Mapping[str, object], records: Iterable[ResultSetRecord]
 ) -> None:
     """`documents` are further JSON files, by name."""
-    reserve(folder, run_id)
-    shutil.rmtree(folder / SETS, ignore_errors=True)
-    for number, record in enumerate(records, 1):
-        _write_set(folder / SETS / f"{number}-{stem(record.context.setting.agent)}", record)
-    for name, document in documents.items():
-        _write_json(folder / name, document)
-    _mark(folder, run_id, written=True)
+    with _reserved(folder, run_id):
+        shutil.rmtree(folder / SETS, ignore_errors=True)
+        for number, record in enumerate(records, 1):
+            _write_set(folder / SETS / f"{number}-{stem(record.context.setting.agent)}", record)
+        for name, document in documents.items():
+            _write_json(folder / name, document)
+        _mark(folder, run_id, written=True)
+
+
+@contextmanager
+def _reserved(folder: Path, run_id: str) -> Iterator[None]:
+    # Every process that took part in a run writes its folder when it ends.
+    folder.mkdir(parents=True, exist_ok=True)
+    with folder_lock(folder):
+        check_free(folder, run_id)
+        _mark(folder, run_id, written=False)
+        yield
 
 
 def _write_set(folder: Path, record: ResultSetRecord) -> None:

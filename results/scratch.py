@@ -1,12 +1,13 @@
 """Temporary folders that do not pile up when their process is killed."""
 
-import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from results.locks import folder_lock
 
 
 @contextmanager
@@ -17,13 +18,10 @@ def scratch_folder(
     prefix = f"benchweb-{kind}."
     for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
         with suppress(OSError):
-            if left.lstat().st_uid == os.geteuid():
-                with _locked(left):
+            if not left.is_symlink() and left.stat().st_uid == os.geteuid():
+                with folder_lock(left, wait=False):
                     remove(left)
-    made = Path(tempfile.mkdtemp()).resolve()
-    with _locked(made):
-        # Named only now, or another process could take it for a leftover.
-        folder = made.rename(made.with_name(prefix + made.name))
+    with _new_and_locked(prefix) as folder:
         try:
             yield folder
         finally:
@@ -32,10 +30,13 @@ def scratch_folder(
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
+def _new_and_locked(prefix: str) -> Iterator[Path]:
+    with ExitStack() as lock:
+        while True:
+            folder = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
+            # Until it is locked, another process can take it for a leftover.
+            with suppress(FileNotFoundError):
+                lock.enter_context(folder_lock(folder))
+                if folder.exists():
+                    break
+        yield folder

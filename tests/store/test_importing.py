@@ -2,7 +2,9 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -212,6 +214,33 @@ def test_scratch_that_a_killed_process_left_is_removed_but_not_what_is_in_use(
         with scratch.scratch_folder():
             assert (in_use.exists(), left.exists()) == (True, False)
     assert not list(tmp_path.iterdir())
+
+
+def test_scratch_that_is_swept_away_as_it_is_made_is_made_again(tmp_path, monkeypatch):
+    def as_another_process_starts(**options):
+        monkeypatch.setattr("tempfile.mkdtemp", make)
+        made = make(**options)
+        with scratch.scratch_folder():
+            assert not os.path.exists(made)
+        return made
+
+    make = tempfile.mkdtemp
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("tempfile.mkdtemp", as_another_process_starts)
+
+    with scratch.scratch_folder() as in_use:
+        assert list(tmp_path.iterdir()) == [in_use]
+
+
+@pytest.mark.django_db
+def test_a_run_folder_that_several_write_at_once_is_whole(tmp_path):
+    run = record(own_run=True)
+
+    with ThreadPoolExecutor(4) as writers:
+        list(writers.map(lambda _: run_folder.write(tmp_path, "run-1", {}, [run]), range(8)))
+
+    (stored,) = imported(tmp_path).stored
+    assert stored.scored.metrics.n_trials == len(run.trials)
 
 
 @pytest.mark.django_db
