@@ -195,8 +195,7 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> Changes:
 
 def _remember_folder(version: TaskSetVersion, folder: str, actor: str) -> None:
     if not version.location:
-        same = TaskSetVersion.objects.filter(digest=version.digest).exclude(location="")
-        version.location = folder or same.values_list("location", flat=True).first() or ""
+        version.location = folder
         version.save(update_fields=["location"])
     elif folder not in ("", version.location) and folder not in _folders():
         audit.record(actor, _FURTHER_FOLDER, version.task_set.name, folder)
