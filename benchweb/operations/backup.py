@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.core.exceptions import FieldDoesNotExist, ValidationError
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, connections, models, transaction
 from django.utils import timezone
 
 from benchweb import startup
-from benchweb.operations import backup_file
+from benchweb.operations import backup_file, schema
 from benchweb.operations.backup_file import Header, Rows
 from results import audit
 from results.errors import Refused
@@ -65,9 +66,11 @@ def restore(path: Path, actor: str) -> Contents:
     """All or nothing. Runs that were going on end as interrupted, and wait for `resume`."""
     header, counts = backup_file.read_header(path), Counter[str]()
     startup.refuse_if_newer(header.migrations, f"The backup {path}")
-    with transaction.atomic():
+    # SQLite changes a table only with these checks off, and a transaction cannot switch them.
+    with connection.constraint_checks_disabled(), transaction.atomic():
         _claim_empty_database()
-        _load(path, _counting(backup_file.read_rows(path), counts))
+        with schema.as_of(set(header.migrations), _tables().values()) as models_then:
+            _load(path, _counting(backup_file.read_rows(path), counts), _tables(models_then))
         for run_id in (running := _running()):
             why = Halt(cause="It was restored from a backup.", next_step="")
             lifecycle.stop(run_id, RunStatus.INTERRUPTED, why)
@@ -78,10 +81,10 @@ def restore(path: Path, actor: str) -> Contents:
     return Contents(taken_at=header.taken_at, rows=dict(counts), running=running)
 
 
-def _tables() -> dict[str, Table]:
+def _tables(registry: Apps = apps) -> dict[str, Table]:
     return {
         model._meta.label: model
-        for model in apps.get_models(include_auto_created=True)
+        for model in registry.get_models(include_auto_created=True)
         if model._meta.managed and not model._meta.proxy and model._meta.label not in LEFT_OUT
     }
 
@@ -141,8 +144,7 @@ def _claim_empty_database() -> None:
             cursor.execute(f"DELETE FROM {names[label]}")
 
 
-def _load(path: Path, batches: Iterable[Rows]) -> None:
-    tables = _tables()
+def _load(path: Path, batches: Iterable[Rows], tables: dict[str, Table]) -> None:
     try:
         for rows in batches:
             _insert(tables[rows.table], rows)
