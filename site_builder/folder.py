@@ -86,10 +86,11 @@ class SiteFolder:
         # Only what a walk finds: the manifest's own paths could lead anywhere.
         for path in paths & dict(files_in(self.root)).keys():
             (self.root / path).unlink()
-            for parent in Path(path).parents[:-1]:
-                if any((self.root / parent).iterdir()):
-                    break
-                (self.root / parent).rmdir()
+        # Also the folders that an export emptied before it was killed.
+        emptied = {str(self.root / parent) for path in paths for parent in Path(path).parents[:-1]}
+        for folder, _, _ in os.walk(self.root, topdown=False):
+            if str(Path(folder)) in emptied and not os.listdir(folder):
+                os.rmdir(folder)
 
     def _is_intact(self, path: str) -> bool:
         if path not in self._present:

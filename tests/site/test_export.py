@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -149,17 +150,35 @@ def test_ctrl_c_during_the_move_waits_for_its_end(site, monkeypatch, request):
     assert (verify(site).ok, verify(site).result_sets) == (True, 4)
 
 
-def test_a_move_that_was_cut_off_is_finished_by_the_next_export(site, monkeypatch):
-    def die():
-        raise SystemExit
-
-    publish(record(agent="cedar"))
-    during_the_move(monkeypatch, die)
-    with pytest.raises(SystemExit):
-        export_site(site, pdf=False)
-    assert not verify(site).ok
+def test_wherever_an_export_is_killed_the_next_one_repairs_the_site(tmp_path, monkeypatch):
+    site, left_behind = tmp_path / "site", []
+    _, gone = publish(record("pf"), record("pf", task_set="other"))
     export_site(site, pdf=False)
-    assert folder_files(site) == fresh_export(site)
+    publish(record("pp", agent="birch"))
+    publication.withdraw(gone, "Mislabelled", actor="test")
+
+    def copying_first(change):
+        """A kill runs no more code, so it leaves just what is on the disk at that moment."""
+
+        def changing(*arguments, **options):
+            left_behind.append(shutil.copytree(site, tmp_path / str(len(left_behind))))
+            change(*arguments, **options)
+
+        return changing
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "unlink", "rmdir"):
+            patch.setattr(os, name, copying_first(getattr(os, name)))
+        export_site(site, pdf=False)
+    whole = fresh_export(site), everything_in(site.with_name("fresh"))
+    assert not verify(left_behind[5]).ok
+    for folder in left_behind:
+        export_site(folder, pdf=False)
+        assert (folder_files(folder), everything_in(folder)) == whole, folder
+
+
+def everything_in(folder):
+    return sorted(path.relative_to(folder) for path in folder.rglob("*"))
 
 
 def test_a_single_file_holds_a_task_set_and_needs_nothing_else(site, tmp_path):
