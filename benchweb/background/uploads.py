@@ -47,6 +47,7 @@ class Imported:
     replaces: list[str]  # the drafts that they take the place of
     controls: list[SkippedControl]
     problems: list[Problem]
+    remarks: list[str]  # on the options; not stored
 
 
 def limit_text() -> str:
@@ -165,6 +166,7 @@ def _import(upload_id: str, options: ImportOptions, user: User, *, dry_run: bool
             Problem(shown(each.source), shown(each.cause), shown(each.next_step))
             for each in report.problems
         ],
+        remarks=[shown(text) for text in report.remarks],
     )
 
 

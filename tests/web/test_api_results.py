@@ -162,6 +162,16 @@ def test_an_import_stores_nothing_until_its_uploader_confirms_it(api):
     operator.post(confirm, status=404)
 
 
+def test_an_import_says_which_options_it_did_not_use(api, client_of):
+    preview = api("operator").post("imports?agent=oak", files=upload("r.csv", TABLE), status=201)
+    address = f"/dashboard/import/{preview['upload_id']}/"
+    page = client_of("operator").post(address, {"agent": "oak"}).text
+
+    because = "was not used, because the files name the agent:"
+    assert preview["remarks"] == [f"--agent {because} <b>elm</b>."]
+    assert f"“Agent” {because} &lt;b&gt;elm" in page
+
+
 def test_an_import_names_no_server_path_and_reads_none(api, settings, tmp_path):
     operator = api("operator")
     preview = operator.post("imports", files=upload("notes.txt", b"hello"), status=201)
