@@ -183,7 +183,7 @@ class Entry:
             tags.append(Tag(NOT_RERUN, caution=False))
         return tags
 
-    @property
+    @cached_property
     def marked_label(self) -> str:
         """The label with its marks, for places that hold only text."""
         return self.label_with(tag.text for tag in self.marks)

@@ -121,7 +121,7 @@ class Readings:
     def n_by_name(self) -> int:
         return int((~self.figures.by_digest).sum())
 
-    @cached_property
+    @property
     def matrix(self) -> list[MatrixRow]:
         """Each cell is its row minus its column."""
         found, size = self.figures, len(self.compared)
