@@ -33,7 +33,8 @@ def back_up_in_mid_run(benchweb, tasks, file):
     """Returns the run's id. Its 200 trials go on throughout the backup, but never all finish."""
     finished = partial(count, benchweb, "runs_attempt WHERE state = 'finished'")
     before = finished()
-    with Gate(file.with_suffix(".gate"), is_closed=lambda: finished() > before + 190) as gate:
+    going_on = partial(count, benchweb, "runs_run WHERE status = 'running' AND stopping_as = ''")
+    with Gate(file.with_suffix(".gate"), lambda: finished() > before + 190 and going_on()) as gate:
         process = benchweb.start("run", tasks, *SLOW, "--trials", 100, "-j", 2, env=gate.env)
         wait_until(lambda: finished() > before + 2)
         (run_id,) = benchweb.json("backup", file)["running"]

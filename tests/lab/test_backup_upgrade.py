@@ -32,8 +32,9 @@ LATER = {
 @pytest.fixture(scope="module")
 def later_version(tmp_path_factory):
     folder = tmp_path_factory.mktemp("later")
+    being_written = shutil.ignore_patterns("*.pyc.*")  # by another process, which renames them
     for package in ("benchweb", "results", "runs", "site_builder", "static"):
-        shutil.copytree(CHECKOUT / package, folder / package)
+        shutil.copytree(CHECKOUT / package, folder / package, ignore=being_written)
     migrations = folder / "results" / "migrations"
     after = max(migrations.glob("0*.py")).stem
     for name, operations in LATER.items():
