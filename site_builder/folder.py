@@ -3,7 +3,6 @@
 New files are written aside and moved into place together, so a failure leaves the old site whole.
 """
 
-import fcntl
 import os
 import shutil
 import signal
@@ -16,6 +15,7 @@ from pathlib import Path
 from results.datafiles import MANIFEST, Checksum, Manifest, checksum, manifest_json, read_json
 from results.errors import Refused
 from results.formatting import some
+from results.locks import folder_lock
 
 STAGING = ".benchweb-staging"
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -115,16 +115,12 @@ def open_folder(root: Path) -> Iterator[SiteFolder]:
     if root.exists() and not root.is_dir():
         raise Refused(f"{root} is a file, not a folder.", "name a new or empty folder")
     root.mkdir(parents=True, exist_ok=True)
-    handle = os.open(root, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
+    with folder_lock(root):
         folder = SiteFolder(root)
         try:
             yield folder
         finally:
             folder.discard_staged()
-    finally:
-        os.close(handle)
 
 
 def write_whole(file: Path, data: bytes) -> None:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 import msgspec
 
 from results.importers.files import CAP_MARK
 from results.records.calls import Message
 from results.records.card import RunCard
-from results.records.result_sets import ScoredSet
+from results.records.result_sets import MOST_KEPT_SETS, ScoredSet
 from results.records.setting import Setting
 
 _PROMPTS = ("prompt", "extra_instruction")
@@ -55,23 +57,29 @@ class _StandIns:
 def _public_set(
     scored: ScoredSet, stand_ins: _StandIns, slugs: set[str], shows_prompts: bool
 ) -> ScoredSet:
-    context, publication = scored.context, scored.publication
+    public, private_fields = _withheld(scored)
+    if private_fields:
+        own = scored.context.setting
+        texts = {name: _numbered(own, name, stand_ins, shows_prompts) for name in private_fields}
+        setting = replace(public.context.setting, **texts)
+        public = replace(public, context=replace(public.context, setting=setting))
+    successor = scored.publication.superseded_by
+    if successor and successor not in slugs:  # it may be a draft
+        public = replace(public, publication=replace(public.publication, superseded_by=None))
+    return public
+
+
+@lru_cache(MOST_KEPT_SETS)
+def _withheld(scored: ScoredSet) -> tuple[ScoredSet, list[str]]:
+    """Without its private texts, and the fields of its setting that had them."""
+    context, setting = scored.context, scored.context.setting.public()
     card = context.card and RunCard(lines=context.card.lines, after_run=context.card.after_run)
-    setting = _public_setting(context.setting, stand_ins, shows_prompts)
-    if publication.superseded_by not in slugs:
-        publication = replace(publication, superseded_by=None)  # it may be a draft
-    context = replace(context, setting=setting, card=card)
-    return replace(scored, context=context, publication=publication)
+    public = replace(scored, context=replace(context, setting=setting, card=card))
+    return public, context.setting.differences(setting)
 
 
-def _public_setting(setting: Setting, stand_ins: _StandIns, shows_prompts: bool) -> Setting:
-    public = setting.public()
-    changes = {}
-    for name in setting.differences(public):
-        value = getattr(setting, name)
-        if isinstance(value, dict):
-            value = {key: text and stand_ins(f"{name}.{key}", text) for key, text in value.items()}
-        elif not (shows_prompts and name in _PROMPTS):
-            value = stand_ins(name, value)
-        changes[name] = value
-    return replace(public, **changes)
+def _numbered(setting: Setting, name: str, stand_ins: _StandIns, shows_prompts: bool) -> Any:
+    value = getattr(setting, name)
+    if isinstance(value, dict):
+        return {key: text and stand_ins(f"{name}.{key}", text) for key, text in value.items()}
+    return value if shows_prompts and name in _PROMPTS else stand_ins(name, value)

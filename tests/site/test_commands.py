@@ -113,3 +113,9 @@ def test_the_command_on_a_page_gives_the_same_result_set_again(benchweb, tmp_pat
     compared = benchweb.json("compare", *slugs)
     assert compared["differing_settings"] == []
     assert compared["shared_tasks"] == again["result_sets"][0]["metrics"]["n_trials"] == 2
+
+
+def test_the_terminal_and_the_site_give_a_costs_source_in_the_same_words(lab):
+    shown = " ".join(lab("results", "show", "dates-alder").stdout.split())
+    page = Page((lab.site / "task-sets/dates/index.html").read_bytes()).text
+    assert all("Cost is as the source reported it" in text for text in (shown, page))

@@ -1,10 +1,12 @@
 import json
 import re
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
 
 from results import ingest, publication
+from results.formatting import points
 from results.models import ResultSet, SiteSettings, TaskSet
 from results.records.result_sets import Origin, TaskInfo
 from results.records.trials import Ending
@@ -64,6 +66,23 @@ def test_beyond_five_sets_pairs_become_a_matrix_and_each_set_keeps_its_readings(
     assert "F zelkova · small-1 −67 −67 −67 −67 −67 ·" in text
     assert "On the 30 tasks both ran" not in text
     assert page_of(slugs[-1]).count("minus zelkova · small-1 is +66.7 points") == 5
+
+
+def test_each_cell_of_the_matrix_is_marked_as_its_pair_reads():
+    passed = {"a": 0, "b": 14, "c": 24, "d": 25, "e": 60}
+    sets = [record("p " * n + "f " * (60 - n), agent=agent) for agent, n in passed.items()]
+    publish(*sets, record([trial(f"other-{n}") for n in range(20)], agent="f"))
+    files = site_files()
+    matrix = files[TASK_SET].decode().partition("Differences between all pairs")[2]
+    cells = [row.split("<td>")[1:] for row in matrix.split("</tr>")[1:7]]
+    marks = {(True, False): "", (True, True): "i", (False, True): "b", (False, False): "u"}
+    pairs, seen = json.loads(files["task-sets/sample/results.json"])["comparisons"], set()
+    for (a, b), pair in zip(combinations(range(6), 2), pairs, strict=True):
+        seen.add(mark := marks[pair["intervals_overlap"], pair["shows_difference"]])
+        for cell, sign in ((cells[a][b], 1), (cells[b][a], -1)):
+            text = points(sign * pair["difference"], 0) if pair["shared_tasks"] else "n/a"
+            assert cell == (f"<{mark}>{text}</{mark}>" if mark else text)
+    assert seen == set(marks.values())
 
 
 def test_with_many_sets_the_grid_gives_way_to_each_tasks_own_page():

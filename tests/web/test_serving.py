@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from benchweb.background import runs
 from tests.command_line import CHECKOUT
 from tests.rigs.gate import Gate
 from tests.runs.task_folders import write_tasks
@@ -227,3 +228,12 @@ def test_djangos_deployment_check_is_clean_behind_a_tls_proxy(prepared):
     command = [sys.executable, Path(CHECKOUT, "manage.py"), "check", "--deploy"]
 
     subprocess.run([*command, "--fail-level=WARNING"], env=prepared[0].env | env, check=True)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_chore_is_done_once_at_the_start(monkeypatch):
+    monkeypatch.setattr(runs, "SWEEP_SECONDS", 3600)
+    done = []
+    with runs.serving(lambda: done.append("chore")):
+        pass
+    assert done == ["chore"]
