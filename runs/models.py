@@ -31,11 +31,16 @@ class SnapshotPart(models.Model):
         ordering = ["position"]
 
 
+class SourceFolder(models.Model):
+    """A folder that tasks came from. It holds their solutions, so sandboxes hide it."""
+
+    path = models.TextField(primary_key=True)
+
+
 class TaskSetVersion(models.Model):
     task_set = models.ForeignKey(TaskSet, models.PROTECT, related_name="versions")
     digest = models.CharField(max_length=64)
     tasks = JSONText()  # name → digest
-    location = models.TextField(blank=True)  # the folder, which sandboxes hide; private
     url = models.TextField(blank=True)
     commit = models.CharField(max_length=64, blank=True)
     bundled = models.BooleanField(default=False)

@@ -10,18 +10,15 @@ from django.utils import timezone
 
 from results import audit, task_sets
 from results.errors import NotFound, Refused
-from results.models import AuditEntry, TaskSet
+from results.models import TaskSet
 from results.ordering import name_key
 from results.scrub import storable
 from results.slugs import slugify
 from runs import references, snapshot_store
-from runs.models import TaskSetVersion
+from runs.models import SourceFolder, TaskSetVersion
 from runs.planning.task_source import TaskSource, read_folder
 from runs.tasks.bundled import STARTER
 from runs.tasks.task import Task
-
-# A version holds one folder, so the audit log, which only ever grows, holds the others.
-_FURTHER_FOLDER = "added tasks from another folder"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +92,8 @@ def register(source: TaskSource, actor: str) -> TaskSetVersion:
                 {t.digest: "\n\n".join(step.prompt for step in t.steps) for t in source.tasks}
             )
             audit.record(actor, "added task set version", task_set.name, version.digest)
-        _remember_folder(version, source.location, actor)
+        if source.location:
+            SourceFolder.objects.get_or_create(path=source.location)
         references.adopt(task_set, source.reference_file, actor)
     return version
 
@@ -105,7 +103,8 @@ def source_folders() -> tuple[Path, ...]:
 
     Not only a run's own, since other versions and other task sets can hold the same solutions.
     """
-    return tuple(Path(folder) for folder in sorted(_folders()) if os.path.isdir(folder))
+    folders = SourceFolder.objects.values_list("path", flat=True)
+    return tuple(Path(folder) for folder in sorted(folders) if os.path.isdir(folder))
 
 
 def find(named: str) -> TaskSetVersion:
@@ -191,20 +190,6 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> Changes:
         removed=sorted(before.keys() - after.keys()),
         edited=sorted(name for name in before.keys() & after.keys() if before[name] != after[name]),
     )
-
-
-def _remember_folder(version: TaskSetVersion, folder: str, actor: str) -> None:
-    if not version.location:
-        version.location = folder
-        version.save(update_fields=["location"])
-    elif folder not in ("", version.location) and folder not in _folders():
-        audit.record(actor, _FURTHER_FOLDER, version.task_set.name, folder)
-
-
-def _folders() -> set[str]:
-    first = TaskSetVersion.objects.values_list("location", flat=True)
-    further = AuditEntry.objects.filter(action=_FURTHER_FOLDER).values_list("detail", flat=True)
-    return {*first, *further}
 
 
 def _no_such_tasks(named: str, error: NotFound) -> Refused:

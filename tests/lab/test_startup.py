@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -46,7 +47,8 @@ def test_several_machines_may_be_the_first_to_use_a_database(postgres, tmp_path)
     machines = [Installation(tmp_path / str(number), url) for number in range(3)]
     for process in [machine.start("runs") for machine in machines]:
         assert (process.communicate()[0], process.returncode) == ("There are no runs yet.\n", 0)
-    assert machines[0].query("SELECT 1 FROM django_migrations WHERE app = 'runs'") == [(1,)]
+    applied = machines[0].query("SELECT app, name FROM django_migrations")
+    assert applied.count(("runs", "0001_initial")) == 1
 
 
 @pytest.mark.parametrize("new", ["new_on_sqlite", "new_on_postgresql"])
@@ -71,6 +73,19 @@ def test_an_sqlite_file_is_copied_before_it_is_migrated(new_on_sqlite):
         ]
     benchweb("backup", benchweb.home / "backup", status=2)  # it adds the dashboard's tables
     assert list(benchweb.home.glob("benchweb.sqlite3.before-*")) == [copy]
+
+
+@pytest.mark.parametrize("new", ["new_on_sqlite", "new_on_postgresql"])
+def test_the_folders_that_versions_held_stay_hidden_after_migrating(request, new, tasks):
+    benchweb = request.getfixturevalue(new)()
+    for name in ("one", "two"):
+        benchweb("tasks", "add", tasks, "--name", name)
+    benchweb("tasks", "add", shutil.make_archive(tasks, "zip", tasks), "--name", "packed")
+    assert manage(benchweb, "migrate", "runs", "0001").returncode == 0
+    benchweb.query(f"UPDATE runs_tasksetversion SET location = '{tasks}' WHERE id < 3")
+
+    assert len(benchweb.json("tasks", "list")["task_sets"]) == 3
+    assert benchweb.query("SELECT path FROM runs_sourcefolder") == [(str(tasks),)]
 
 
 def layout(benchweb):

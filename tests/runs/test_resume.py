@@ -73,17 +73,20 @@ def test_a_run_killed_twenty_times_ends_with_exactly_its_trials(benchweb, tasks,
     scratch.mkdir()
     benchweb.env["TMPDIR"] = str(scratch)
     agent = ("-a", "command", "--agent-command", f"sleep {marker}; echo 42 > answer")
-    process = benchweb.start("run", tasks, *agent, "--trials", 30, "-j", 2, "--out", tmp_path / "o")
-    for kill in range(20):
-        # Most kills land among the trials, and every fourth in the start-up and recovery.
-        if kill % 4 != 3:
+    nearly_over = "SELECT 1 FROM runs_run WHERE finished_trials >= 55"
+    with Gate(tmp_path / "gate", lambda: benchweb.query(nearly_over)) as gate:
+        options = ("--trials", 30, "-j", 2, "--out", tmp_path / "o")
+        before, process = 0, benchweb.start("run", tasks, *agent, *options, env=gate.env)
+        for kill in range(20):
+            # Most kills land among the trials, and every fourth in the start-up and recovery.
+            if kill % 4 != 3:
+                wait_until(lambda: attempts(benchweb) > before)  # noqa: B023
+            time.sleep(chance.uniform(0, 0.7 if kill % 4 == 3 else 0.4))
+            assert process.poll() is None, process.communicate()
+            process.kill()
+            process.communicate()
             before = attempts(benchweb)
-            wait_until(lambda: attempts(benchweb) > before)  # noqa: B023
-        time.sleep(chance.uniform(0, 0.7 if kill % 4 == 3 else 0.4))
-        assert process.poll() is None, process.communicate()
-        process.kill()
-        process.communicate()
-        process = benchweb.start("resume", run_id(benchweb))
+            process = benchweb.start("resume", run_id(benchweb), env=gate.env)
 
     twin = benchweb.start("resume", run_id(benchweb))
     for each in (process, twin):

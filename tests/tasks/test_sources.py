@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from results.models import AuditEntry
 from runs import versions
 from runs.tasks import git, sources
 from runs.tasks.loading import load_tasks
@@ -184,7 +183,6 @@ def test_every_folder_that_tasks_came_from_stays_hidden(tmp_path, suite):
     shutil.rmtree(gone)
 
     assert set(versions.source_folders()) == {suite, again, renamed, edited}
-    assert AuditEntry.objects.filter(detail=str(again)).count() == 1
 
 
 @pytest.mark.django_db
