@@ -21,8 +21,9 @@ def require_confined(asked: Asked, *, runs_model: str | None) -> None:
     """A run's own model is the user's choice, even if it searches."""
     if asked.web_access:
         raise ReachesTheWeb(asked, asked.web_access)
-    if searches_by_itself(asked.model) and not searches_by_itself(runs_model):
-        raise ReachesTheWeb(asked, f"the model {asked.model}")
+    for model in (asked.model, *asked.fallback_models):
+        if searches_by_itself(model) and not searches_by_itself(runs_model):
+            raise ReachesTheWeb(asked, f"the model {model}")
 
 
 def refusals(calls: Sequence[ModelCall]) -> list[str]:

@@ -25,6 +25,14 @@ def said(*blocks, under="messages"):
     return {under: [{"role": "user", "content": "Hello"}, {"role": "user", "content": blocks}]}
 
 
+def updated(**changes):
+    return {"input": [{"type": "configuration_update", "tools": changes}]}
+
+
+def nested(name, depth=400):
+    return json.loads(f'{{"{name}":' * depth + "1" + "}" * depth)
+
+
 WAYS_OUT = [
     ("messages", tools(TOOL, {"type": "web_search_20250305", "name": "x"}), "web_search_20250305"),
     ("messages", tools(FETCH), "web_fetch_20250910"),
@@ -40,6 +48,8 @@ WAYS_OUT = [
     ("responses", tools({"type": "namespace", "name": "x", **tools(SEARCH)}), "web_search"),
     ("responses", {"input": [{"type": "additional_tools", **tools(SEARCH)}]}, "web_search"),
     ("responses", {"input": [{"type": "tool_search_output", **tools(SEARCH)}]}, "web_search"),
+    ("responses", updated(add=[{"definition": SEARCH}]), "web_search"),
+    ("responses", updated(replace=[{"definition": SEARCH}]), "web_search"),
     ("responses", said({"type": "input_file", "file_url": URL}, under="input"), FILE),
     ("responses", {"input": [{"type": "function_call_output", "output": [IMAGE]}]}, FILE),
     ("chat", {"web_search_options": {}}, "web_search_options"),
@@ -48,6 +58,11 @@ WAYS_OUT = [
     ("chat", {"plugins": [{"id": "web"}]}, "the web plugin"),
     ("chat", tools({"type": "openrouter:web_search"}), "openrouter:web_search"),
     ("chat", tools({"googleSearch": {}}), "without a type"),
+    ("chat", tools("web_search"), "without a type"),
+    ("chat", tools({"type": ["web_search"]}), "web_search"),
+    ("chat", {"search_parameters": True, "plugins": "any"}, "search_parameters"),
+    ("chat", {"models": ["big-1", "big-2:online"]}, "the model big-2:online"),
+    ("chat", {"model": "openrouter/fusion"}, "the model openrouter/fusion"),
     ("chat", said({"type": "image_url", "image_url": {"url": URL}}), FILE),
     ("chat", said({"type": "file", "file": {"file_data": URL}}), FILE),
     ("chat", {"model": "big-1:online"}, "the model big-1:online"),
@@ -68,12 +83,22 @@ HARMLESS = [
     ("responses", tools({"type": "function", **NAMED_SO}, {"type": "custom", **NAMED_SO})),
     ("responses", tools({"type": "shell", "environment": {"type": "local"}})),
     ("responses", said({"type": "input_image", "image_url": BYTES}, under="input")),
+    ("responses", tools({"type": "video_read", "execution": "client"})),
+    ("responses", updated(add=[{"definition": {"type": "function", **NAMED_SO}}], remove=[SEARCH])),
     ("chat", tools({"type": "function", "function": NAMED_SO})),
+    ("chat", {"models": ["big-2"], "extra_body": "none"}),
     ("chat", {"web_search_options": None, "search_parameters": {"mode": "off"}}),
     ("chat", {"enable_search": False, "plugins": [{"id": "response-healing"}]}),
     ("chat", said({"type": "image_url", "image_url": {"url": BYTES}})),
     ("gemini", tools({"function_declarations": [NAMED_SO], "google_search": None})),
     ("gemini", {"contents": [{"parts": [{"functionResponse": {"response": ARGUMENTS}}]}]}),
+]
+RESULTS = [
+    {"type": ["string", "null"], "file_url": URL, "definition": "A word", "tools": {"saw": 1}},
+    {"type": "url", "file": "main.py:12", "source": [[1], None], "tools": ["saw", {"size": 1}]},
+    {"image_url": URL, "tools": [{"type": "saw"}]},
+    [1, None, True, [2.5, ["text"]], {"type": 7, "content": [[]]}],
+    [{"image_url": nested("url")}, nested("content")],
 ]
 
 
@@ -104,6 +129,19 @@ def test_a_way_to_the_web_is_refused_and_recorded_unless_the_network_is_public(
 def test_what_only_looks_like_one_passes(agent, server, wire, fields):
     ask(agent, wire, fields)
     assert len(server.received) == 1
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_tools_result_may_be_any_json(agent, server, wire):
+    for result in RESULTS:
+        fields = {
+            "chat": {"messages": [{"role": "tool", "content": result}]},
+            "messages": said({"type": "tool_result", "content": result}),
+            "responses": {"input": [{"type": "function_call_output", "output": result}]},
+            "gemini": {"contents": ["Hello", {"parts": [{"functionResponse": {"parts": result}}]}]},
+        }
+        ask(agent, wire, fields[wire])
+    assert len(server.received) == len(RESULTS)
 
 
 @pytest.mark.parametrize("wire", WIRES)

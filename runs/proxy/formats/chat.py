@@ -74,6 +74,7 @@ def read_request(body: bytes, path: str) -> Asked:
         seed=request.seed,
         offers_tools=bool(request.tools or request.functions),
         web_access=next(web_access.asked_for(request), None),
+        fallback_models=web_access.fallback_models(request),
         streamed=bool(request.stream),
         omits_usage=bool(request.stream) and not asks_for_usage,
     )

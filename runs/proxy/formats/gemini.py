@@ -9,6 +9,7 @@ from msgspec import Raw, Struct, field
 
 from results.records.calls import THINKING_BUDGET, Usage
 from runs.proxy.formats import web_access, wire
+from runs.proxy.formats.web_access import Scalar
 from runs.proxy.formats.wire import Asked, Reply, Sampling, Tokens
 
 FIELDS = {
@@ -24,17 +25,20 @@ AGENTS_OWN_TOOLS = ("functionDeclarations", "computerUse")
 class Said(Struct, gc=False):
     """A turn of the conversation, a part of one, or a function's response."""
 
-    parts: "list[Said] | Said | None" = None
-    file: dict[str, Any] | None = field(name="fileData", default=None)
-    snake_file: dict[str, Any] | None = field(name="file_data", default=None)
-    response: "Said | None" = field(name="functionResponse", default=None)
-    snake_response: "Said | None" = field(name="function_response", default=None)
+    parts: "Sayings" = None
+    file: Any = field(name="fileData", default=None)
+    snake_file: Any = field(name="file_data", default=None)
+    response: "Sayings" = field(name="functionResponse", default=None)
+    snake_response: "Sayings" = field(name="function_response", default=None)
+
+
+Sayings = list[Said | list[Any] | Scalar] | Said | Scalar
 
 
 class Request(Struct, rename={"config": "generationConfig", "snake_config": "generation_config"}):
-    contents: list[Said] | Said | None = None
-    system: Said | str | None = field(name="systemInstruction", default=None)
-    snake_system: Said | str | None = field(name="system_instruction", default=None)
+    contents: Sayings = None
+    system: Sayings = field(name="systemInstruction", default=None)
+    snake_system: Sayings = field(name="system_instruction", default=None)
     config: dict[str, Any] | None = None
     snake_config: dict[str, Any] | None = None
     tools: list[dict[str, Any]] | dict[str, Any] | None = None
@@ -137,7 +141,7 @@ def _web_access(request: Request, tools: list[dict[str, Any]]) -> Iterator[str]:
         for name, options in _camel(tool).items():
             if options is not None and name not in AGENTS_OWN_TOOLS:
                 yield f"the tool {name}"
-    waiting = [request.contents, request.system, request.snake_system]
+    waiting: list[object] = [request.contents, request.system, request.snake_system]
     for said in waiting:  # it grows as it is walked
         if type(said) is list:
             waiting += said

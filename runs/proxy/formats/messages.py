@@ -69,6 +69,7 @@ def read_request(body: bytes, path: str) -> Asked:
         seed=request.seed,
         offers_tools=bool(request.tools),
         web_access=next(web_access.asked_for(request), None),
+        fallback_models=web_access.fallback_models(request),
         streamed=bool(request.stream),
     )
 

@@ -18,24 +18,35 @@ _CONFINED_TOOL = re.compile(
     r"(function|custom|namespace|apply_patch|bash|(local_)?shell|text_editor|memory"
     r"|computer(_use_preview|_toolset)?|browser_toolset"
     r"|tool_search(_tool_(regex|bm25))?|programmatic_tool_calling|image_generation"
-    r"|advisor|clock|wait)(_\d{8})?"
+    r"|advisor|clock|wait|video_read)(_\d{8})?"
 )
 _SEARCHING_MODEL = re.compile(
-    r":online|-search-(preview|api)|deep-research|(^|/)sonar(-|$)|groq/compound", re.IGNORECASE
+    r":online|-search-(preview|api)|deep-research|(^|/)sonar(-|$)|groq/compound|openrouter/fusion",
+    re.IGNORECASE,
 )
+
+# A shape that we do not know is for the provider to judge, so every field takes any JSON.
+Scalar = str | float | bool | None
 
 
 class Tool(Struct):
-    type: str | None = None
+    type: Any = None
     name: Any = None
-    environment: "Tool | str | None" = None  # where a shell runs
-    tools: "list[Tool] | None" = None  # a namespace's
+    environment: "Tool | list[Any] | Scalar" = None  # where a shell runs
+    tools: "Tools" = None  # a namespace's
+    # In place of a list, Responses takes changes to it, each with a tool's definition.
+    add: "Tools" = None
+    replace: "Tools" = None
+    definition: "Tools" = None
+
+
+Tools = list[Tool | list[Any] | Scalar] | Tool | Scalar
 
 
 class Block(Struct, gc=False):
     """A message, or any part of one. A tool call's arguments are not read."""
 
-    type: str | None = None
+    type: Any = None
     content: "Blocks" = None
     output: "Blocks" = None
     source: "Blocks" = None
@@ -45,90 +56,120 @@ class Block(Struct, gc=False):
     file_url: Any = None
     file: Any = None
     # Tools can also be added in the middle of a conversation.
-    tools: list[Tool] | None = None
+    tools: Tools = None
     tool: "Blocks" = None
-    definition: Tool | None = None
+    definition: Tools = None
 
 
-Blocks = list[Block | str] | Block | str | float | bool | None
+Blocks = list[Block | list[Any] | Scalar] | Block | Scalar
 
 
 class Request(Struct):
-    tools: list[Tool] | None = None
+    tools: Tools = None
     messages: Blocks = None
     input: Blocks = None
     mcp_servers: Any = None
     web_search_options: Any = None
-    search_parameters: dict[str, Any] | None = None  # xAI
+    search_parameters: Any = None  # xAI
     enable_search: Any = None  # Alibaba
-    plugins: list[dict[str, Any]] | None = None  # OpenRouter
-    extra_body: "Request | None" = None  # LiteLLM passes its fields on
+    plugins: Any = None  # OpenRouter
+    models: Any = None  # OpenRouter falls back on these
+    extra_body: "Request | list[Any] | Scalar" = None  # LiteLLM passes its fields on
 
 
 def asked_for(request: Request) -> Iterator[str]:
     """Each way to the web, in words for a refusal."""
-    search = request.search_parameters
-    options = {
-        "mcp_servers": bool(request.mcp_servers),
-        "web_search_options": request.web_search_options is not None,
-        "search_parameters": search is not None and search.get("mode") != "off",
-        "enable_search": bool(request.enable_search),
-        "the web plugin": any(_is_web_plugin(plugin) for plugin in request.plugins or ()),
-    }
-    yield from (name for name, is_on in options.items() if is_on)
-    yield from _among_tools(request.tools)
-    yield from _among_blocks([request.messages, request.input])
-    if request.extra_body:
-        yield from asked_for(request.extra_body)
+    for fields in _with_extras(request):
+        search = fields.search_parameters
+        options = {
+            "mcp_servers": bool(fields.mcp_servers),
+            "web_search_options": fields.web_search_options is not None,
+            "search_parameters": search is not None and _field(search, "mode") != "off",
+            "enable_search": bool(fields.enable_search),
+            "the web plugin": any(map(_is_web_plugin, _listed(fields.plugins))),
+        }
+        yield from (name for name, is_on in options.items() if is_on)
+        for tool in _listed(fields.tools):
+            # Some gateways take a provider's own tool as a bare name, or in Gemini's shape.
+            if not (isinstance(tool, Tool) and (tool.type or tool.name)):
+                yield "the tool without a type or a name"
+        yield from _among_tools([fields.tools])
+        yield from _among_blocks([fields.messages, fields.input])
+
+
+def fallback_models(request: Request) -> tuple[str, ...]:
+    return tuple(str(model) for fields in _with_extras(request) for model in _listed(fields.models))
 
 
 def searches_by_itself(model: str | None) -> bool:
     return bool(_SEARCHING_MODEL.search(model or ""))
 
 
-def _is_web_plugin(plugin: dict[str, Any]) -> bool:
-    return str(plugin.get("id")).startswith("web") and plugin.get("enabled") is not False
+def _with_extras(request: object) -> Iterator[Request]:
+    while isinstance(request, Request):
+        yield request
+        request = request.extra_body
 
 
-def _among_tools(tools: list[Tool] | None) -> Iterator[str]:
-    for tool in tools or ():
-        # Messages needs no type for an agent's own tool.
-        kind = tool.type or ("custom" if tool.name else "without a type or a name")
-        is_hosted = isinstance(tool.environment, Tool) and tool.environment.type != "local"
-        if is_hosted or not _CONFINED_TOOL.fullmatch(kind):
-            yield f"the tool {kind}"
-        if tool.tools:
-            yield from _among_tools(tool.tools)
+def _is_web_plugin(plugin: object) -> bool:
+    return str(_field(plugin, "id")).startswith("web") and _field(plugin, "enabled") is not False
 
 
-def _among_blocks(blocks: list[Blocks]) -> Iterator[str]:
+def _among_tools(tools: list[object]) -> Iterator[str]:
+    """The list grows as it is walked."""
+    for tool in tools:
+        if type(tool) is list:
+            tools += tool
+        elif type(tool) is Tool:
+            kind = str(tool.type or "custom")  # Messages needs no type for an agent's own tool
+            is_hosted = isinstance(tool.environment, Tool) and tool.environment.type != "local"
+            if is_hosted or not _CONFINED_TOOL.fullmatch(kind):
+                yield f"the tool {kind}"
+            tools += filter(None, (tool.tools, tool.add, tool.replace, tool.definition))
+
+
+def _among_blocks(blocks: list[object]) -> Iterator[str]:
     """The list grows as it is walked. Each call has hundreds of blocks, so a plain one is cheap."""
     for block in blocks:
         if type(block) is list:
             blocks += block
         elif type(block) is Block:
-            if type(block.content) is not str:
+            if type(block.content) is not str and not _is_data(block.content):
                 blocks.append(block.content)
-            if block.output or block.source or block.tool:
-                blocks += (block.output, block.source, block.tool)
+            if block.output and not _is_data(block.output):
+                blocks.append(block.output)
+            if block.source or block.tool:
+                blocks += (block.source, block.tool)
+                if type(block.source) is Block and block.source.type == "url":  # in Messages
+                    yield FILE_BY_URL
             if block.tools or block.definition:
-                yield from _among_tools([block.definition] if block.definition else None)
-                yield from _among_tools(block.tools)
-            if block.type == "url":  # the source of an image or a document, in Messages
-                yield FILE_BY_URL
+                yield from _among_tools([block.tools, block.definition])
             if (
                 block.image_url
                 or block.video_url
                 or block.audio_url
                 or block.file_url
                 or block.file
-            ):
-                files = (block.image_url, block.video_url, block.audio_url, block.file_url)
-                yield from (FILE_BY_URL for file in (*files, block.file) if _is_remote(file))
+            ) and _has_remote_file(block):
+                yield FILE_BY_URL
 
 
-def _is_remote(file: object) -> bool:
-    if isinstance(file, dict):
-        return any(_is_remote(file.get(name)) for name in ("url", "file_data", "file_id"))
-    # Otherwise it is the file's own bytes, or the id of one that the provider holds.
-    return isinstance(file, str) and file[:5].lower() != "data:" and ":" in file
+def _is_data(content: Blocks) -> bool:
+    """An object that a tool returned, whose fields mean nothing to the provider."""
+    return type(content) is Block and type(content.type) is not str
+
+
+def _has_remote_file(block: Block) -> bool:
+    files = [block.image_url, block.video_url, block.audio_url, block.file_url]
+    names = ("url", "file_data", "file_id")
+    files += [_field(file, name) for file in (*files, block.file) for name in names]
+    # Any other text is the file's own bytes, or the id of one that the provider holds.
+    return any(isinstance(f, str) and f[:5].lower() != "data:" and ":" in f for f in files)
+
+
+def _field(value: object, name: str) -> object:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value] if value else []

@@ -32,6 +32,7 @@ class Asked:
     seed: int | None = None
     offers_tools: bool = False
     web_access: str | None = None  # the first thing for which the provider would reach the web
+    fallback_models: tuple[str, ...] = ()  # that a gateway may use in the model's place
     streamed: bool = False
     omits_usage: bool = False  # the reply would report none, unless we ask for it
 
