@@ -38,17 +38,24 @@ def extra_links() -> tuple[NavLink, ...]:
 
 
 def current_site() -> ServedSite:
+    state = _state()
+    with _building:
+        served = _site_in(state)
+        if served.state != state:
+            _site_in.cache_clear()
+        return served
+
+
+def _state() -> Hashable:
     # A published set's figures never change, so these few columns stand for all of its content.
     changeable = ("slug", "status", "published_at", "superseded_by", "withdrawn_reason", "notes")
-    state = (
+    return (
         site_info(),
         extra_links(),
         tuple(TaskSet.objects.order_by("pk").values_list()),
         tuple(catalog.rows(statuses=catalog.PUBLIC).values_list(*changeable)),
         TaskPrompt.objects.count(),
     )
-    with _building:
-        return _site_in(state)
 
 
 @lru_cache(maxsize=1)
@@ -57,4 +64,6 @@ def _site_in(state: Hashable) -> ServedSite:
     pages = Pages(site_of(sets), extra_links())
     table = routes(pages.site, pages.extra_links)
     page = lru_cache(MOST_KEPT_PAGES)(lambda path: table[path].make())
+    if _state() != state:
+        state = object()  # it changed meanwhile, and must not be served if it is changed back
     return ServedSite(state, sets, pages, table, page)

@@ -5,6 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from results import ingest, publication
 from results.models import ResultSet, SiteSettings, TaskSet
 from results.records.trials import Artifact
+from site_builder import serving
 from site_builder.previews import preview_page
 from site_builder.routes import routes
 from site_builder.stored import published_site
@@ -80,6 +81,21 @@ def test_a_change_reads_only_the_new_set_and_gives_the_pages_of_a_fresh_start(cl
     fresh = routes(published_site())
     for path in ("index.html", "task-sets/sample/index.html", f"results/{new}/index.html"):
         assert client.get(f"/{path}").content == fresh[path].make()
+
+
+def test_a_switch_that_was_on_only_while_the_site_was_made_is_off_afterwards(client, monkeypatch):
+    [slug] = publish(record())
+    site_of = serving.site_of
+
+    def switching_on(sets):
+        TaskSet.objects.update(show_diffs=True)
+        return site_of(sets)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(serving, "site_of", switching_on)
+        assert client.get(f"/results/{slug}/diffs.jsonl").status_code == 200
+    TaskSet.objects.update(show_diffs=False)
+    assert client.get(f"/results/{slug}/diffs.jsonl").status_code == 404
 
 
 def test_a_preview_compares_a_draft_and_links_only_to_what_is_published(client):
