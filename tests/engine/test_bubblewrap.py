@@ -70,10 +70,9 @@ def test_a_python_below_a_writable_folder_cannot_have_its_way_turned_into_a_link
     line = f"cat {library}/os.py; mv {library.parent} /tmp/a || mv {library.parents[-3]} /tmp/a"
 
     with choice.open_sandbox("bubblewrap", home=task.folder) as sandbox:
-        record = attempt(sandbox, task, line + " || echo held")
+        record = attempt(sandbox, task, f"exec 2>/dev/null; {line} || echo held")
 
-    assert said(record).startswith("x")
-    assert said(record).endswith("held\n")
+    assert said(record) == "xheld\n"
 
 
 def test_folders_of_any_depth_hide_no_hook_and_are_cleaned_up(tmp_path, monkeypatch):
