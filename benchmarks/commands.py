@@ -15,7 +15,8 @@ from benchmarks import formats
 from benchmarks.bulk import TRIALS_PER_TASK, write_result_sets
 from benchmarks.measure import Timing, benchweb, median_of, peer, peer_program, show
 from tests.command_line import Installation
-from tests.runs.task_folders import wait_until, write_tasks
+from tests.runs.task_folders import write_tasks
+from tests.waiting import wait_until
 
 GROWTH = 10
 RESULT_TASKS = 100  # in each result set
