@@ -27,7 +27,7 @@ class Size(NamedTuple):
 SIZES = (
     Size(2, 5),
     Size(10, 5, "2× as fast"),
-    Size(100, 1, "4× as fast, under 600 MB", "20× as fast"),
+    Size(100, 3, "4× as fast, under 600 MB", "20× as fast"),
 )
 TASKS = 500
 TRIALS_PER_TASK = 10
