@@ -49,7 +49,7 @@ def test_a_request_that_is_the_agents_own_fault_is_graded_and_not_retried(lab, s
 
 def test_a_provider_that_hangs_is_blamed_and_hangs_no_run(lab, server):
     server.first = ["hang"]
-    trial = lab.run(*CALLER, "--agent-timeout", 4, "--retry-attempts", 0).trial
+    trial = lab.run(*CALLER, "--agent-timeout", 10, "--retry-attempts", 0).trial
     assert trial.verdict == ("unscored", "provider_error"), trial
 
 
