@@ -23,6 +23,7 @@ from benchweb import garbage, logs
 from benchweb.background import downloads, runs, uploads
 from benchweb.signals import stop_signals
 from results.errors import Refused
+from runs.settling import load_scoring
 from site_builder import serving, templating
 
 GRACE_SECONDS = 3
@@ -100,10 +101,9 @@ def run(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
 
 def _warm_up() -> None:
     """Do the importing, compiling and decoding that happen once, so that no request has to."""
-    import scipy.special  # noqa: F401
-
     from benchweb.api.main import the_api
 
+    load_scoring()
     reverse("dashboard:overview")
     the_api().get_openapi_schema()
     templates = cast(Jinja2, engines["jinja2"]).env
